@@ -1,0 +1,93 @@
+"""The `native` back end: a kernel that Halide compiled for this model, called without the GIL."""
+
+import ctypes
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from ecojet.backends import kernel_abi as abi
+from ecojet.backends.kernel_cache import load_kernel
+from ecojet.frames import Frame
+from ecojet.model.jet_model import JetModel
+from ecojet.parallel import thread_map, usable_cores
+
+# Starting threads costs about 0.2 ms, so less work than this stays on the caller's.
+THREADS_PAY_FROM_S = 0.001
+MAX_ROW_STRIDE = 2**31 - 1
+
+_Located = ctypes.c_size_t * 2
+"""A frame as the kernel takes it: its first pixel's address, and the bytes from one row to the next."""
+
+
+class _Table(ctypes.Structure):
+    _fields_ = (("rows", ctypes.c_void_p), ("columns", ctypes.c_int32), ("count", ctypes.c_int32))
+
+
+class _Program(ctypes.Structure):
+    _fields_ = (
+        ("tables", _Table * len(abi.TABLES)),
+        ("settings", ctypes.c_int32 * len(abi.SETTINGS)),
+        ("outputs", ctypes.c_int32),
+    )
+
+
+class NativeBackend:
+    name = "native"
+
+    def __init__(self, model: JetModel, library: ctypes.CDLL | None = None) -> None:
+        spec = abi.KernelSpec.of(model)
+        self._function = getattr(library or load_kernel(spec), abi.ENTRY_POINT)
+        self._function.restype = None
+
+        self._tables = abi.tables(model, spec)  # kept, since the program points into them
+        program = _Program(outputs=len(model.decision.labels) + 1)
+        for index, name in enumerate(abi.TABLES):
+            table = self._tables[name]
+            program.tables[index] = _Table(table.ctypes.data, table.itemsize // 4, len(table))
+        program.settings[:] = [abi.settings(model)[name] for name in abi.SETTINGS]
+        self._program = ctypes.byref(program)
+        self._row_type = ctypes.c_int32 * program.outputs
+
+        frame = model.geometry.frame
+        self._pixel_strides = (1,) if frame.channels == 1 else (3, 1)
+        self._dense_strides = (frame.width * frame.channels, *self._pixel_strides)
+        self._max_row_stride = MAX_ROW_STRIDE // frame.height  # the kernel's offsets are int32
+
+    def run(self, frame: Frame) -> list[int]:
+        if frame.strides != self._dense_strides:
+            frame = self._readable(frame)
+        row = self._row_type()
+        self._function(self._program, _Located(frame.ctypes.data, frame.strides[0]), 1, row)
+        return row[:]
+
+    def run_many(self, frames: Sequence[Frame]) -> list[list[int]]:
+        if len(frames) < 2:
+            return [self.run(frame) for frame in frames]
+        if isinstance(frames, np.ndarray) and frames.strides[1:] == self._dense_strides:
+            addresses = frames.ctypes.data + frames.strides[0] * np.arange(len(frames), dtype=np.int64)
+            located = np.stack([addresses, np.full_like(addresses, frames.strides[1])], axis=1).astype(np.uintp)
+        else:
+            frames = [frame if frame.strides == self._dense_strides else self._readable(frame) for frame in frames]
+            pairs = [(frame.ctypes.data, frame.strides[0]) for frame in frames]
+            located = np.array(pairs, np.int64).astype(np.uintp)
+        rows = np.empty((len(frames), len(self._row_type())), np.int32)
+
+        def run_part(part: slice) -> None:
+            self._function(self._program, located[part].ctypes, len(rows[part]), rows[part].ctypes)
+
+        started = time.perf_counter()
+        run_part(slice(0, 1))
+        remaining_s = (time.perf_counter() - started) * (len(frames) - 1)
+        if remaining_s < THREADS_PAY_FROM_S or usable_cores() == 1:
+            run_part(slice(1, None))
+        else:
+            size = -(-(len(frames) - 1) // usable_cores())
+            list(thread_map(run_part, [slice(start, start + size) for start in range(1, len(frames), size)]))
+        return rows.tolist()
+
+    def _readable(self, frame: Frame) -> Frame:
+        """Rows may lie anywhere, even bottom up; only views that skip or reorder pixels are copied."""
+        if frame.strides[1:] == self._pixel_strides and abs(frame.strides[0]) <= self._max_row_stride:
+            return frame
+        return np.ascontiguousarray(frame)

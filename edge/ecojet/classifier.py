@@ -1,0 +1,66 @@
+"""A model on a back end: what `ecojet.load` returns."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ecojet.backends.choose import choose_backend
+from ecojet.errors import FrameError
+from ecojet.files import PathLike
+from ecojet.frames import Frame
+from ecojet.frames.prepare import prepare
+from ecojet.model.file import read_model
+from ecojet.model.jet_model import JetModel
+from ecojet.model.verdict import Verdict
+
+UINT8 = np.dtype(np.uint8)
+BATCH_BYTES = 256 * 2**20
+
+
+class Model:
+    """Safe to call from several threads at once."""
+
+    def __init__(self, definition: JetModel, backend: str = "auto") -> None:
+        self.definition = definition
+        self.labels = definition.decision.labels
+        self._backend, self.backend_reason = choose_backend(definition, backend)
+        self.backend = self._backend.name
+        self._shape = definition.geometry.frame.shape
+        self._verdict = definition.decision.judge(definition.familiarity.limit)
+
+    def classify(self, frame: Any) -> Verdict:
+        """One picture: uint8 or uint16, HxW or HxWx3 in RGB order. Another size is scaled first."""
+        return self._verdict(self._backend.run(self._prepared(frame)))
+
+    def classify_many(self, frames: Iterable[Any]) -> list[Verdict]:
+        """Any iterable of pictures, or an array with one more axis. Large batches use every core."""
+        if isinstance(frames, np.ndarray):
+            if frames.dtype == UINT8 and frames.shape[1:] == self._shape:
+                return list(map(self._verdict, self._backend.run_many(frames)))  # type: ignore[arg-type]
+            if frames.ndim < 3 or (frames.ndim == 3 and frames.shape[2] <= 4):
+                raise FrameError(f"the batch has the shape {frames.shape}; for one picture, call classify")
+        # A generator may hand out one camera buffer again and again, so its frames are copied.
+        keep = (lambda frame: frame) if isinstance(frames, (list, tuple, np.ndarray)) else np.array
+        prepared = (keep(self._prepared(frame, index)) for index, frame in enumerate(frames))
+        verdicts: list[Verdict] = []
+        while batch := list(islice(prepared, BATCH_BYTES // int(np.prod(self._shape)) + 1)):
+            verdicts += map(self._verdict, self._backend.run_many(batch))
+        return verdicts
+
+    def _prepared(self, frame: Any, index: int | None = None) -> Frame:
+        if type(frame) is np.ndarray and frame.dtype is UINT8 and frame.shape == self._shape:
+            return frame
+        try:
+            return prepare(frame, self.definition.geometry.frame)
+        except FrameError as error:
+            raise FrameError(f"the frame {error}" if index is None else f"frame {index} {error}") from error
+
+    def __repr__(self) -> str:
+        return f"<ecojet.Model of {', '.join(self.labels)}; {self.definition.geometry.frame}; on {self.backend}>"
+
+
+def load(path: PathLike, backend: str = "auto") -> Model:
+    """Open a model file. `auto` takes the fastest back end that passes a self-test against the reference."""
+    return Model(read_model(path), backend)

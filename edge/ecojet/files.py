@@ -1,0 +1,61 @@
+"""Files on disk: why one cannot be read, and writing one without risking the earlier one."""
+
+import os
+import stat
+from pathlib import Path
+
+from ecojet.errors import EcojetError
+
+PathLike = str | os.PathLike[str]
+
+LFS_POINTER = b"version https://git-lfs"
+
+
+def unreadable_reason(path: Path) -> str | None:
+    """The causes that are the same for a photo and for a model."""
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            return "is a folder or a device, not a file"
+        with open(path, "rb") as file:
+            start = file.read(len(LFS_POINTER))
+    except OSError as error:
+        return f"cannot be read: {error.strerror}"
+    if start == LFS_POINTER:
+        return "is a Git LFS pointer, not the file itself; run `git lfs pull`"
+    return None if start else "is empty (0 bytes)"
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse now what `write_atomically` would refuse after minutes of work."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise EcojetError(f"{path}: cannot be written: it is a folder or a device, not a file")
+    if not target.parent.is_dir():
+        raise EcojetError(f"{path}: cannot be written: there is no folder {target.parent}")
+    if not os.access(target.parent, os.W_OK):
+        raise EcojetError(f"{path}: cannot be written: {target.parent} is read-only")
+
+
+def write_atomically(path: PathLike, content: bytes) -> None:
+    """Ctrl-C, a full disk or a power cut leaves the earlier file whole."""
+    check_writable(path)
+    target = Path(path).resolve()
+    partial = target.with_name(f".ecojet-{os.urandom(6).hex()}.partial")
+    try:
+        with open(partial, "xb") as file:
+            if target.exists():
+                partial.chmod(target.stat().st_mode)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+        if os.name == "posix":  # the rename is durable only once its folder is
+            folder = os.open(target.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+    except OSError as error:
+        raise EcojetError(f"{path}: cannot be written: {error.strerror}") from error
+    finally:
+        partial.unlink(missing_ok=True)
