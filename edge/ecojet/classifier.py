@@ -1,6 +1,6 @@
 """A model on a back end: what `ecojet.load` returns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -10,10 +10,12 @@ from ecojet.backends.choose import choose_backend
 from ecojet.errors import FrameError
 from ecojet.files import PathLike
 from ecojet.frames import Frame
+from ecojet.frames.decode import read_photo
 from ecojet.frames.prepare import prepare
 from ecojet.model.file import read_model
 from ecojet.model.jet_model import JetModel
 from ecojet.model.verdict import Verdict
+from ecojet.parallel import thread_map
 
 UINT8 = np.dtype(np.uint8)
 BATCH_BYTES = 256 * 2**20
@@ -48,6 +50,20 @@ class Model:
         while batch := list(islice(prepared, BATCH_BYTES // int(np.prod(self._shape)) + 1)):
             verdicts += map(self._verdict, self._backend.run_many(batch))
         return verdicts
+
+    def classify_files(self, paths: Sequence[PathLike]) -> Iterator[Verdict | FrameError]:
+        """A verdict for each photo, in order, or the error that names it. Photos are decoded on every core."""
+        return thread_map(self._classify_file, paths) if len(paths) > 1 else map(self._classify_file, paths)
+
+    def _classify_file(self, path: PathLike) -> Verdict | FrameError:
+        try:
+            pixels = read_photo(path)
+        except FrameError as error:
+            return error
+        try:
+            return self.classify(prepare(pixels, self.definition.geometry.frame))
+        except FrameError as error:
+            return FrameError(f"{path}: {error}")
 
     def _prepared(self, frame: Any, index: int | None = None) -> Frame:
         if type(frame) is np.ndarray and frame.dtype is UINT8 and frame.shape == self._shape:

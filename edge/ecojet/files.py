@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Iterable
 from pathlib import Path
 
 from ecojet.errors import EcojetError
@@ -25,11 +26,13 @@ def unreadable_reason(path: Path) -> str | None:
     return None if start else "is empty (0 bytes)"
 
 
-def check_writable(path: PathLike) -> None:
-    """Refuse now what `write_atomically` would refuse after minutes of work."""
+def check_writable(path: PathLike, sparing: Iterable[PathLike] = ()) -> None:
+    """Refuse now what `write_atomically` would refuse after minutes of work, and any of the inputs to be spared."""
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise EcojetError(f"{path}: cannot be written: it is a folder or a device, not a file")
+    if target.exists() and any(os.path.exists(each) and target.samefile(each) for each in sparing):
+        raise EcojetError(f"{path}: is one of this command's inputs, and would be overwritten; name another file")
     if not target.parent.is_dir():
         raise EcojetError(f"{path}: cannot be written: there is no folder {target.parent}")
     if not os.access(target.parent, os.W_OK):

@@ -30,6 +30,8 @@ class LabelledFiles:
     folder: Path
     paths: list[Path]
     labels: list[str]
+    in_subfolders: bool
+    """Otherwise the folder is itself the one class."""
 
 
 def name_key(name: str) -> str:
@@ -52,7 +54,7 @@ def find_labelled(folder: PathLike, split: str) -> LabelledFiles:
             raise DatasetError(f"{subfolder}: {problem}")
         paths += photos
         labels += [unicodedata.normalize("NFC", Path(os.path.abspath(subfolder)).name)] * len(photos)
-    return LabelledFiles(root, paths, labels)
+    return LabelledFiles(root, paths, labels, bool(subfolders))
 
 
 def find_photos(folder: Path, limit: int = MAX_PHOTOS) -> list[Path]:

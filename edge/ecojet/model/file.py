@@ -108,7 +108,7 @@ def _build(header: dict[str, Any], members: Members) -> JetModel:
         ),
         familiarity=envelope("familiarity"),
         anomaly=None if header["anomaly_limit"] is None else envelope("anomaly"),
-        decision=Decision(**{**decision, "labels": tuple(decision["labels"]), "good": tuple(decision["good"])}),
+        decision=Decision(**{**decision, **{key: tuple(decision[key]) for key in ("labels", "good", "good_folders")}}),
         training=header["training"],
     )
 

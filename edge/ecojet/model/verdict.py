@@ -28,12 +28,14 @@ class Decision:
     pass_margin: int = 0
     confidence_slope: float = 1.0
     confidence_offset: float = 0.0
+    good_folders: tuple[str, ...] = ()
+    """In a model of good parts only, the classes that were merged into its good one."""
 
     def __post_init__(self) -> None:
         labels = self.labels
         require(2 <= len(labels) <= MAX_CLASSES, f"a model has 2 to {MAX_CLASSES} classes, not {len(labels)}")
         require(
-            all(type(label) is str and 1 <= len(label) <= MAX_LABEL_LENGTH for label in labels),
+            all(type(label) is str and 1 <= len(label) <= MAX_LABEL_LENGTH for label in labels + self.good_folders),
             f"a class name is text of 1 to {MAX_LABEL_LENGTH} characters",
         )
         require(len(set(labels)) == len(labels), "two classes have the same name")

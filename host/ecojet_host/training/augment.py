@@ -14,7 +14,7 @@ from ecojet.frames import Frame
 from ecojet.model.geometry import Geometry
 from ecojet_host.training.photos import Indices, PhotoSet
 
-SYMMETRIES = ("left-right", "top-bottom", "diagonal")
+SYMMETRIES = ("left-right", "top-bottom")
 NOISE_SAMPLES = 2**21
 
 
@@ -28,6 +28,11 @@ class Drift:
     noise: float = 5.0
     rotate: bool = False
     symmetries: tuple[str, ...] = ()
+
+    @property
+    def poses(self) -> str:
+        mirrored = ["mirrored " + " and ".join(self.symmetries)] if self.symmetries else []
+        return ", ".join(["any angle"] * self.rotate + mirrored) or "as photographed"
 
 
 class Copies(NamedTuple):
@@ -63,12 +68,9 @@ def _drifted(sums: NDArray[Any], binning: int, drift: Drift, rng: np.random.Gene
     # Half the copies stay sharp and half stay clean, as most frames on a line do.
     blur, noise = rng.uniform(-1, 1, 2).clip(0) * (drift.blur / binning, drift.noise * binning)
     noise_start = rng.integers(NOISE_SAMPLES - sums.size)
-    flips = dict(zip(SYMMETRIES, rng.random(len(SYMMETRIES)) < 0.5, strict=True))
-    across, down, diagonal = (flips[name] and name in drift.symmetries for name in SYMMETRIES)
+    across, down = (rng.random() < 0.5 and name in drift.symmetries for name in SYMMETRIES)
 
-    moved = cv2.transpose(sums) if diagonal else sums
-    if across or down:
-        moved = cv2.flip(moved, -1 if across and down else int(across))
+    moved = cv2.flip(sums, -1 if across and down else int(across)) if across or down else sums
     height, width = moved.shape[:2]
     if drift.rotate:
         turn = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), rng.uniform(0, 360), 1)

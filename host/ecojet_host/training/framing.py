@@ -12,6 +12,7 @@ log = logging.getLogger(__name__)
 
 MAX_WORKING_HEIGHT = 512
 MIN_SIDE = 8
+MIN_COARSE_SIDE = 40
 CELLS_A_SIDE = 8
 
 
@@ -39,9 +40,22 @@ def finest_geometry(frame: FrameFormat, crop: Box | None) -> Geometry:
     )
 
 
-def with_cells(frame: FrameFormat, crop: Box, binning: int, cells_a_side: int = CELLS_A_SIDE) -> Geometry:
-    cell_width = math.ceil(crop.width // binning / cells_a_side / CELL_ALIGNMENT) * CELL_ALIGNMENT
-    return Geometry(frame, crop, binning, cell_width, math.ceil(crop.height // binning / cells_a_side))
+def candidate_geometries(finest: Geometry, binning: int | None) -> list[Geometry]:
+    """From fine to coarse; or only the one that the user asked for."""
+    shorter_side = min(finest.crop.width, finest.crop.height)
+    possible = [each for each in BINNINGS if finest.binning <= each <= shorter_side // MIN_SIDE]
+    if binning is None:
+        chosen = [each for each in possible[:3] if each == finest.binning or shorter_side // each >= MIN_COARSE_SIDE]
+    elif binning in possible:
+        chosen = [binning]
+    else:
+        raise DatasetError(f"these photos can be binned by {', '.join(map(str, possible))}, not by {binning}")
+    return [with_cells(finest.frame, finest.crop, each) for each in chosen]
+
+
+def with_cells(frame: FrameFormat, crop: Box, binning: int) -> Geometry:
+    cell_width = math.ceil(crop.width // binning / CELLS_A_SIDE / CELL_ALIGNMENT) * CELL_ALIGNMENT
+    return Geometry(frame, crop, binning, cell_width, math.ceil(crop.height // binning / CELLS_A_SIDE))
 
 
 def _aligned(crop: Box, frame: FrameFormat) -> Box:

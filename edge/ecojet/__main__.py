@@ -1,0 +1,5 @@
+import sys
+
+from ecojet.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,80 @@
+"""Gradient-boosted extra-trees on LightGBM, and their integer form."""
+
+import math
+from typing import Any
+
+import lightgbm
+import numpy as np
+from numpy.typing import NDArray
+
+from ecojet.model.checks import INT16_MAX
+from ecojet.model.forest import Forest
+from ecojet.parallel import usable_cores
+from ecojet_host.progress import progress
+from ecojet_host.training.assemble import Branch, Leaf, Tree, flatten
+from ecojet_host.training.photos import Indices
+from ecojet_host.training.pool_reader import Values
+
+SCORE_SCALE = 1024
+"""Score units in one unit of log odds."""
+
+TAPS_A_TREE = 80
+
+
+class Boosted:
+    def __init__(self, values: Values, labels: Indices, n_classes: int, trees: int, depth: int, seed: int) -> None:
+        self._n_classes = n_classes
+        # With two classes one score is enough, and the first stays at zero.
+        self._scored = [1] if n_classes == 2 else list(range(n_classes))
+        rounds = max(1, trees // len(self._scored))
+        parameters = {
+            "objective": "binary" if n_classes == 2 else "multiclass",
+            "num_class": len(self._scored),
+            "max_depth": depth,
+            "num_leaves": 2**depth,
+            "learning_rate": min(0.45, 2.5 / math.sqrt(rounds)),
+            "extra_trees": True,
+            "feature_fraction": min(1, TAPS_A_TREE / values.shape[1]),
+            "min_data_in_leaf": max(2, min(20, len(values) // (20 * n_classes))),
+            "lambda_l2": 1,
+            "max_delta_step": 4,
+            "max_bin": 63,
+            "bin_construct_sample_cnt": 1000,
+            "feature_pre_filter": False,
+            "use_missing": False,
+            "enable_bundle": False,
+            "is_enable_sparse": False,
+            "force_col_wise": True,
+            "deterministic": True,
+            "seed": seed,
+            "num_threads": usable_cores(),
+            "verbose": -1,
+        }
+        with progress(None, "boosting trees", rounds) as bar:
+            self._booster = lightgbm.train(
+                parameters, lightgbm.Dataset(values, labels), rounds, callbacks=[lambda _: bar.update()]
+            )
+
+    def gains(self) -> NDArray[np.float64]:
+        """What each tap was worth."""
+        return self._booster.feature_importance("gain").astype(np.float64)
+
+    def errors(self, values: Values, labels: Indices) -> NDArray[np.float64]:
+        """Each row's Brier score: finer than right or wrong, yet one bad photo cannot swamp the rest."""
+        chances = np.asarray(self._booster.predict(values))
+        if self._n_classes == 2:
+            chances = np.stack([1 - chances, chances], axis=1)
+        return np.square(chances - np.eye(self._n_classes)[labels]).sum(axis=1)
+
+    def forest(self) -> Forest:
+        def convert(node: dict[str, Any], label: int) -> Tree:
+            if "leaf_value" in node:
+                return Leaf(label, max(-INT16_MAX, min(INT16_MAX, round(node["leaf_value"] * SCORE_SCALE))))
+            children = (convert(node[side], label) for side in ("left_child", "right_child"))
+            return Branch.at_most(node["split_feature"], node["threshold"], *children)
+
+        trees = [
+            convert(tree["tree_structure"], self._scored[index % len(self._scored)])
+            for index, tree in enumerate(self._booster.dump_model()["tree_info"])
+        ]
+        return flatten(trees, self._n_classes)

@@ -1,0 +1,60 @@
+"""The `pooled` method: pick the jets and pools that are worth most, then boost trees on augmented copies."""
+
+import numpy as np
+
+from ecojet.model.capacity import STOCK
+from ecojet.model.jet import Jet
+from ecojet.model.jet_model import JetModel
+from ecojet_host.training.assemble import assemble
+from ecojet_host.training.augment import Copies
+from ecojet_host.training.boosting import Boosted
+from ecojet_host.training.familiarity import familiarity_of, sentinel_jets
+from ecojet_host.training.job import Job
+from ecojet_host.training.photos import Indices
+from ecojet_host.training.pool_reader import PoolReader, pool_taps
+from ecojet_host.training.recipe import (
+    PROBE_COPIES,
+    PROBE_DEPTH,
+    PROBE_PHOTOS,
+    PROBE_ROWS,
+    Recipe,
+    probe_reader,
+)
+from ecojet_host.training.splits import subsample
+
+ROWS = 24_000
+ROWS_A_PHOTO = (4, 60)
+"""The least and the most, on average."""
+
+MOST_COPIES = 150
+RANKING_TREES = 256
+
+
+def fit_pooled(job: Job, recipe: Recipe, chosen: Indices) -> JetModel:
+    photos, settings, geometry = job.photos, job.settings, recipe.geometry
+    sample = subsample(chosen, photos.labels, PROBE_PHOTOS, settings.seed)
+    sample_copies = Copies.balanced(sample, photos.labels, PROBE_ROWS, PROBE_COPIES)
+
+    def gains(reader: PoolReader) -> np.ndarray:
+        values = reader.read_copies(photos, sample_copies, recipe.drift, settings.seed)
+        labels = photos.labels[sample_copies.photo]
+        return Boosted(values, labels, photos.n_classes, RANKING_TREES, PROBE_DEPTH, settings.seed).gains()
+
+    every_jet = probe_reader(geometry)
+    worth = np.bincount(every_jet.taps["jet"], gains(every_jet))
+    ranked: list[Jet] = [every_jet.jets[index] for index in np.argsort(-worth, kind="stable")]
+    jets = list(dict.fromkeys([*sentinel_jets(geometry), *ranked]))[: settings.n_jets]
+
+    taps = pool_taps(geometry, jets)
+    if len(taps) > STOCK.pool_taps:
+        worth = gains(PoolReader(geometry, jets, taps))
+        worth[taps["level"] == geometry.levels - 1] = np.inf  # familiarity reads these
+        taps = taps[np.sort(np.argsort(-worth, kind="stable")[: STOCK.pool_taps])]
+
+    rows = int(np.clip(ROWS, *np.multiply(ROWS_A_PHOTO, len(chosen))))
+    copies = Copies.balanced(chosen, photos.labels, rows, MOST_COPIES)
+    values = PoolReader(geometry, jets, taps).read_copies(photos, copies, recipe.drift, settings.seed)
+    labels = photos.labels[copies.photo]
+    forest = Boosted(values, labels, photos.n_classes, settings.n_trees, settings.depth, settings.seed).forest()
+    familiarity = familiarity_of(job, copies, values, np.flatnonzero(taps["level"] == geometry.levels - 1))
+    return assemble(geometry, jets, taps, forest, familiarity, job.decision)

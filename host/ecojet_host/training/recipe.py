@@ -1,0 +1,92 @@
+"""Choosing the binning and the poses to augment with, by small models on a subsample.
+
+Mirroring ruins digits, costs a little where the light comes from one side, and is worth many photos where a flaw
+can be anywhere. So each is tried, and judged on photos that its small model did not see.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecojet.model.geometry import Geometry
+from ecojet_host.progress import stage
+from ecojet_host.training.augment import SYMMETRIES, Copies, Drift
+from ecojet_host.training.boosting import Boosted
+from ecojet_host.training.framing import candidate_geometries
+from ecojet_host.training.job import Job
+from ecojet_host.training.photos import Indices
+from ecojet_host.training.pool_reader import PoolReader, candidate_jets, pool_taps
+from ecojet_host.training.splits import folds, subsample
+
+PROBE_PHOTOS = 1200
+PROBE_ROWS = 4000
+PROBE_COPIES = 40
+PROBE_TREES = 160
+PROBE_DEPTH = 5
+PROBE_FOLDS = 3
+ENOUGH_JUDGED = 250
+JUDGED_COPIES = 4
+# A coarser binning runs up to four times as fast, so it wins unless it is worse by this many standard errors.
+BINNING_DOUBT = 1.0
+
+
+@dataclass(frozen=True)
+class Recipe:
+    geometry: Geometry
+    drift: Drift
+
+
+def choose_recipe(job: Job, chosen: Indices) -> Recipe:
+    geometries = candidate_geometries(job.photos.geometry, job.settings.binning)
+    middle = geometries[len(geometries) // 2]
+    sample = subsample(chosen, job.photos.labels, PROBE_PHOTOS, job.settings.seed)
+    with stage("choosing poses"):
+        tried = {Recipe(middle, drift): None for drift in _poses(middle, job.settings.rotate)}
+        errors = {recipe: _probe_errors(job, sample, recipe) for recipe in tried}
+    posed = min(errors, key=lambda recipe: errors[recipe].sum())
+    options = [replace(posed, geometry=geometry) for geometry in geometries]
+    with stage("choosing the binning"):
+        errors |= {recipe: _probe_errors(job, sample, recipe) for recipe in options if recipe not in errors}
+    best = min((errors[recipe] for recipe in options), key=np.sum)
+    return next(recipe for recipe in reversed(options) if not _clearly_worse(errors[recipe] - best))
+
+
+def probe_reader(geometry: Geometry) -> PoolReader:
+    """Every candidate jet, without the finest cells, which would be three quarters of the taps."""
+    jets = candidate_jets(geometry)
+    return PoolReader(geometry, jets, pool_taps(geometry, jets, first_level=1))
+
+
+def _poses(geometry: Geometry, rotate: bool) -> list[Drift]:
+    mirrors = SYMMETRIES
+    if rotate:
+        return [Drift(rotate=True), Drift(rotate=True, symmetries=mirrors)]
+    poses = [Drift(), Drift(symmetries=mirrors[:1]), Drift(symmetries=mirrors)]
+    if geometry.crop.width // 16 == geometry.crop.height // 16:
+        poses.append(Drift(rotate=True, symmetries=mirrors))
+    return poses
+
+
+def _probe_errors(job: Job, sample: Indices, recipe: Recipe) -> NDArray[np.float64]:
+    """One for each judged photo: the mean over it and some drifted copies, posed as the line will pose them."""
+    photos, seed, labels = job.photos, job.settings.seed, job.photos.labels
+    splits = folds(sample, labels, job.groups, PROBE_FOLDS, seed)
+    splits = splits[: math.ceil(ENOUGH_JUDGED / max(len(splits[0][1]), 1))]
+    reader = probe_reader(recipe.geometry)
+    copies = Copies.balanced(np.unique(np.concatenate([kept for kept, _ in splits])), labels, PROBE_ROWS, PROBE_COPIES)
+    values = reader.read_copies(photos, copies, recipe.drift, seed)
+    errors = [np.empty(0)]
+    for kept, held_out in splits:
+        if len(held_out):
+            rows = np.isin(copies.photo, kept)
+            probe = Boosted(values[rows], labels[copies.photo[rows]], photos.n_classes, PROBE_TREES, PROBE_DEPTH, seed)
+            judged = Copies.of(held_out, JUDGED_COPIES)
+            seen = reader.read_copies(photos, judged, Drift(rotate=job.settings.rotate), seed)
+            errors.append(probe.errors(seen, labels[judged.photo]).reshape(-1, JUDGED_COPIES).mean(axis=1))
+    return np.concatenate(errors)
+
+
+def _clearly_worse(differences: NDArray[np.float64]) -> bool:
+    return bool(differences.any() and differences.sum() > BINNING_DOUBT * differences.std() * len(differences) ** 0.5)
