@@ -2,9 +2,12 @@
 
 import ctypes
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ecojet.backends import kernel_abi as abi
 from ecojet.backends.kernel_cache import load_kernel
@@ -64,30 +67,42 @@ class NativeBackend:
     def run_many(self, frames: Sequence[Frame]) -> list[list[int]]:
         if len(frames) < 2:
             return [self.run(frame) for frame in frames]
-        if isinstance(frames, np.ndarray) and frames.strides[1:] == self._dense_strides:
-            addresses = frames.ctypes.data + frames.strides[0] * np.arange(len(frames), dtype=np.int64)
-            located = np.stack([addresses, np.full_like(addresses, frames.strides[1])], axis=1).astype(np.uintp)
-        else:
-            frames = [frame if frame.strides == self._dense_strides else self._readable(frame) for frame in frames]
-            pairs = [(frame.ctypes.data, frame.strides[0]) for frame in frames]
-            located = np.array(pairs, np.int64).astype(np.uintp)
-        rows = np.empty((len(frames), len(self._row_type())), np.int32)
-
-        def run_part(part: slice) -> None:
-            self._function(self._program, located[part].ctypes, len(rows[part]), rows[part].ctypes)
-
+        batch = self.batch(frames)
         started = time.perf_counter()
-        run_part(slice(0, 1))
-        remaining_s = (time.perf_counter() - started) * (len(frames) - 1)
-        if remaining_s < THREADS_PAY_FROM_S or usable_cores() == 1:
-            run_part(slice(1, None))
+        batch.run(slice(0, 1))
+        if (time.perf_counter() - started) * (len(frames) - 1) < THREADS_PAY_FROM_S or usable_cores() == 1:
+            batch.run(slice(1, None))
         else:
             size = -(-(len(frames) - 1) // usable_cores())
-            list(thread_map(run_part, [slice(start, start + size) for start in range(1, len(frames), size)]))
-        return rows.tolist()
+            list(thread_map(batch.run, [slice(start, start + size) for start in range(1, len(frames), size)]))
+        return batch.rows.tolist()
+
+    def batch(self, frames: Sequence[Frame]) -> "Batch":
+        if isinstance(frames, np.ndarray) and frames.strides[1:] == self._dense_strides:
+            addresses = frames.ctypes.data + frames.strides[0] * np.arange(len(frames), dtype=np.int64)
+            located = np.stack([addresses, np.full_like(addresses, frames.strides[1])], axis=1)
+        else:
+            frames = [frame if frame.strides == self._dense_strides else self._readable(frame) for frame in frames]
+            located = np.array([(frame.ctypes.data, frame.strides[0]) for frame in frames], np.int64)
+        rows = np.empty((len(frames), len(self._row_type())), np.int32)
+        return Batch(partial(self._function, self._program), frames, located.astype(np.uintp), rows)
 
     def _readable(self, frame: Frame) -> Frame:
         """Rows may lie anywhere, even bottom up; only views that skip or reorder pixels are copied."""
         if frame.strides[1:] == self._pixel_strides and abs(frame.strides[0]) <= self._max_row_stride:
             return frame
         return np.ascontiguousarray(frame)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Frames made ready, so that any stretch of them is one call of the kernel."""
+
+    kernel: Callable[..., None]
+    frames: Sequence[Frame]
+    """Kept, since `located` points into them."""
+    located: NDArray[np.uintp]
+    rows: NDArray[np.int32]
+
+    def run(self, part: slice = slice(None)) -> None:
+        self.kernel(self.located[part].ctypes, len(self.rows[part]), self.rows[part].ctypes)

@@ -3,13 +3,14 @@
 import argparse
 import json
 import logging
+from pathlib import Path
 from typing import Any
 
 from ecojet.classifier import load
 from ecojet.cli.output import add_backend_option, add_json_option, print_table
 from ecojet.errors import DatasetError, FrameError
 from ecojet.evaluation import Evaluation, describe, true_labels
-from ecojet.files import check_writable
+from ecojet.files import PathLike, check_writable
 from ecojet.frames.folders import find_labelled, raise_for_bad_photos
 from ecojet.model.verdict import Verdict
 from ecojet.plugins import host_service
@@ -28,11 +29,17 @@ def add_command(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    files = find_labelled(arguments.folder, "test")
-    if arguments.report:
-        check_writable(arguments.report, sparing=[arguments.model, *files.paths])
+    evaluate_folder(arguments.model, arguments.folder, arguments.backend, arguments.report, arguments.json)
+
+
+def evaluate_folder(
+    model_path: PathLike, folder: PathLike, backend: str = "auto", report: PathLike | None = None, as_json: bool = False
+) -> None:
+    files = find_labelled(folder, "test")
+    if report:
+        check_writable(report, sparing=[model_path, *files.paths])
         write_report = host_service("report", "the report")
-    model = load(arguments.model, arguments.backend)
+    model = load(model_path, backend)
     truth = true_labels(model.definition, files.labels)
     unknown = sorted(set(truth) - set(model.labels))
     if unknown and len(unknown) == len(set(truth)) and not (model.definition.decision.good and files.in_subfolders):
@@ -46,13 +53,13 @@ def run(arguments: argparse.Namespace) -> None:
     raise_for_bad_photos([result for result in results if isinstance(result, FrameError)])
     evaluation = Evaluation(model.definition.decision, truth, [each for each in results if isinstance(each, Verdict)])
     summary = evaluation.summary()
-    if arguments.json:
+    if as_json:
         print(json.dumps({**summary, "folder": str(files.folder), "backend": model.backend}))
     else:
         print_table([("photos", files.folder), ("back end", model.backend), *describe(summary)])
         print()
         rows = [(true, *counts.values()) for true, counts in evaluation.confusion.items()]
         print_table([("truth \\ verdict", *model.labels), *rows], numbers_from=1)
-    if arguments.report:
-        write_report(arguments.report, arguments.model, model.definition, files, evaluation)
-        log.info("wrote %s", arguments.report)
+    if report:
+        write_report(report, Path(model_path).name, model.definition, files, evaluation)
+        log.info("wrote %s", report)

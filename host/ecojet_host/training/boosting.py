@@ -59,12 +59,12 @@ class Boosted:
         """What each tap was worth."""
         return self._booster.feature_importance("gain").astype(np.float64)
 
-    def errors(self, values: Values, labels: Indices) -> NDArray[np.float64]:
-        """Each row's Brier score: finer than right or wrong, yet one bad photo cannot swamp the rest."""
+    def error(self, values: Values, labels: Indices) -> float:
+        """The summed Brier score: finer than right or wrong, yet one bad photo cannot swamp the rest."""
         chances = np.asarray(self._booster.predict(values))
         if self._n_classes == 2:
             chances = np.stack([1 - chances, chances], axis=1)
-        return np.square(chances - np.eye(self._n_classes)[labels]).sum(axis=1)
+        return float(np.square(chances - np.eye(self._n_classes)[labels]).sum())
 
     def forest(self) -> Forest:
         def convert(node: dict[str, Any], label: int) -> Tree:

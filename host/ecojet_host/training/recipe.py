@@ -5,10 +5,10 @@ can be anywhere. So each is tried, and judged on photos that its small model did
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ecojet.model.geometry import Geometry
 from ecojet_host.progress import stage
@@ -28,8 +28,6 @@ PROBE_DEPTH = 5
 PROBE_FOLDS = 3
 ENOUGH_JUDGED = 250
 JUDGED_COPIES = 4
-# A coarser binning runs up to four times as fast, so it wins unless it is worse by this many standard errors.
-BINNING_DOUBT = 1.0
 
 
 @dataclass(frozen=True)
@@ -42,15 +40,11 @@ def choose_recipe(job: Job, chosen: Indices) -> Recipe:
     geometries = candidate_geometries(job.photos.geometry, job.settings.binning)
     middle = geometries[len(geometries) // 2]
     sample = subsample(chosen, job.photos.labels, PROBE_PHOTOS, job.settings.seed)
+    error = cache(partial(_probe_error, job, sample))
     with stage("choosing poses"):
-        tried = {Recipe(middle, drift): None for drift in _poses(middle, job.settings.rotate)}
-        errors = {recipe: _probe_errors(job, sample, recipe) for recipe in tried}
-    posed = min(errors, key=lambda recipe: errors[recipe].sum())
-    options = [replace(posed, geometry=geometry) for geometry in geometries]
+        posed = min((Recipe(middle, drift) for drift in _poses(middle, job.settings.rotate)), key=error)
     with stage("choosing the binning"):
-        errors |= {recipe: _probe_errors(job, sample, recipe) for recipe in options if recipe not in errors}
-    best = min((errors[recipe] for recipe in options), key=np.sum)
-    return next(recipe for recipe in reversed(options) if not _clearly_worse(errors[recipe] - best))
+        return min((Recipe(geometry, posed.drift) for geometry in reversed(geometries)), key=error)
 
 
 def probe_reader(geometry: Geometry) -> PoolReader:
@@ -69,24 +63,20 @@ def _poses(geometry: Geometry, rotate: bool) -> list[Drift]:
     return poses
 
 
-def _probe_errors(job: Job, sample: Indices, recipe: Recipe) -> NDArray[np.float64]:
-    """One for each judged photo: the mean over it and some drifted copies, posed as the line will pose them."""
+def _probe_error(job: Job, sample: Indices, recipe: Recipe) -> float:
+    """Summed over held-out photos and some drifted copies of them, posed as the line will pose them."""
     photos, seed, labels = job.photos, job.settings.seed, job.photos.labels
     splits = folds(sample, labels, job.groups, PROBE_FOLDS, seed)
     splits = splits[: math.ceil(ENOUGH_JUDGED / max(len(splits[0][1]), 1))]
     reader = probe_reader(recipe.geometry)
     copies = Copies.balanced(np.unique(np.concatenate([kept for kept, _ in splits])), labels, PROBE_ROWS, PROBE_COPIES)
     values = reader.read_copies(photos, copies, recipe.drift, seed)
-    errors = [np.empty(0)]
+    error = 0.0
     for kept, held_out in splits:
         if len(held_out):
             rows = np.isin(copies.photo, kept)
             probe = Boosted(values[rows], labels[copies.photo[rows]], photos.n_classes, PROBE_TREES, PROBE_DEPTH, seed)
             judged = Copies.of(held_out, JUDGED_COPIES)
             seen = reader.read_copies(photos, judged, Drift(rotate=job.settings.rotate), seed)
-            errors.append(probe.errors(seen, labels[judged.photo]).reshape(-1, JUDGED_COPIES).mean(axis=1))
-    return np.concatenate(errors)
-
-
-def _clearly_worse(differences: NDArray[np.float64]) -> bool:
-    return bool(differences.any() and differences.sum() > BINNING_DOUBT * differences.std() * len(differences) ** 0.5)
+            error += probe.error(seen, labels[judged.photo])
+    return error
