@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import cv2
+from ecojet_host.opencv import opencv_on_one_thread
 
 ROUNDS = 15
 ROUND_S = 0.03
@@ -28,11 +28,10 @@ def median_seconds(rivals: dict[str, Callable[[], object]], rounds: int = ROUNDS
 
 @contextmanager
 def one_core() -> Iterator[None]:
-    cores, threads = os.sched_getaffinity(0), cv2.getNumThreads()
+    cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(cores)})
-    cv2.setNumThreads(1)
     try:
-        yield
+        with opencv_on_one_thread():
+            yield
     finally:
         os.sched_setaffinity(0, cores)
-        cv2.setNumThreads(threads)

@@ -63,7 +63,7 @@ def build_pipeline(spec: abi.KernelSpec, target: hl.Target) -> tuple[hl.Func, li
     frame = hl.ImageParam(hl.UInt(8), 2, "frame")
     frame.dim(0).set_min(0)
     frame.dim(1).set_min(0)
-    planes = build_planes(frame, spec, target)
+    planes = build_planes(frame, spec.geometry, spec.planes, target)
     pools = build_pools(lambda x, y, plane: planes[x, y, plane], spec.geometry, spec.pooled_jets, target)
     classify = build_outputs(spec, planes, pools, tables, settings)
     return classify, [*(table.buffer for table in tables.values()), *settings.values(), frame]

@@ -19,7 +19,7 @@ from ecojet.model.checks import INT16_MAX
 from ecojet.model.geometry import CELL_ALIGNMENT, Geometry
 from ecojet.model.jet import Jet, weights
 from ecojet.model.taps import POOL_KINDS, TapKind
-from ecojet_host.kernels.vectors import lanes_for, total
+from ecojet_host.kernels.vectors import lanes_for, pick, total
 
 COMBINE = {TapKind.SUM: operator.add, TapKind.MAX: hl.max, TapKind.MIN: hl.min}
 JET_LANES = 4
@@ -103,8 +103,8 @@ def _column_pools(pixel: Pixel, geometry: Geometry, jets: Sequence[Jet], target:
         # The last vector overlaps the one before, which only stores some columns twice.
         column = hl.min(left + at.z * lanes, geometry.width - lanes) + at.x
         walk, results = _walk(pixel, geometry, together, column, band)
-        columns[column, hl.mux(at.y, [*indices, indices[-1]]), band] = tuple(
-            hl.mux(at.y, [*(result[kind] for result in results), results[-1][kind]]) for kind in POOL_KINDS
+        columns[column, pick(at.y, indices), band] = tuple(
+            pick(at.y, [result[kind] for result in results]) for kind in POOL_KINDS
         )
         columns.update(stage).allow_race_conditions().vectorize(at.x).unroll(at.y)
         walk.compute_at(columns, at.z).bound_extent(walk.args()[0], lanes).vectorize(walk.args()[0])

@@ -14,3 +14,8 @@ def lanes_for(target: hl.Target, extent: int) -> int:
 
 def total(terms: Iterable[hl.Expr]) -> hl.Expr:
     return reduce(operator.add, terms)
+
+
+def pick(index: hl.Expr, choices: list[hl.Expr]) -> hl.Expr:
+    """`hl.mux`, which refuses a single choice."""
+    return hl.mux(index, choices) if len(choices) > 1 else choices[0]

@@ -1,5 +1,6 @@
 """Copies of photos as a drifting line would show them. They are made before the bins are shifted down."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -16,6 +17,7 @@ from ecojet_host.training.photos import Indices, PhotoSet
 
 SYMMETRIES = ("left-right", "top-bottom")
 NOISE_SAMPLES = 2**21
+LEAST_BLUR = 0.25  # less changes no pixel
 
 
 @dataclass(frozen=True)
@@ -56,37 +58,49 @@ class Copies(NamedTuple):
 def working_copy(photos: PhotoSet, geometry: Geometry, photo: int, number: int, drift: Drift, seed: int) -> Frame:
     """A working frame. It depends only on its arguments, so threads may make copies in any order."""
     sums, stored = photos.sums[photo], photos.geometry.binning
-    if number:
-        sums = _drifted(sums, stored, drift, np.random.default_rng([seed, photo, number]))
-    if geometry.binning > stored:
-        sums = block_sums(sums, geometry.binning // stored)
-    return (sums >> geometry.bin_shift).astype(np.uint8) if geometry.binning > 1 else sums
+    further = geometry.binning // stored
+    if not number:
+        return (block_sums(sums, further) >> geometry.bin_shift).astype(np.uint8)
 
-
-def _drifted(sums: NDArray[Any], binning: int, drift: Drift, rng: np.random.Generator) -> NDArray[Any]:
-    gain, shift_x, shift_y = rng.uniform(-1, 1, 3) * (drift.gain, drift.shift, drift.shift)
+    rng = np.random.default_rng([seed, photo, number])
+    gain, blur, noise, *pose = rng.uniform(-1, 1, 8).tolist()
+    moved = _posed(sums, drift, *pose)
     # Half the copies stay sharp and half stay clean, as most frames on a line do.
-    blur, noise = rng.uniform(-1, 1, 2).clip(0) * (drift.blur / binning, drift.noise * binning)
-    noise_start = rng.integers(NOISE_SAMPLES - sums.size)
-    across, down = (rng.random() < 0.5 and name in drift.symmetries for name in SYMMETRIES)
+    blur, noise = blur * drift.blur / stored, max(noise, 0) * drift.noise / stored
+    if blur > LEAST_BLUR:
+        moved = cv2.GaussianBlur(moved.astype(np.float32), (5, 5), blur)
+    start = rng.integers(NOISE_SAMPLES - sums.size)
+    grain = _unit_noise()[start : start + sums.size].reshape(sums.shape)
+    halvings = further.bit_length() - 1
+    # OpenCV rounds, each halving by 1/8 too much, where binning shifts down.
+    floor = (1 / geometry.binning**2 - 1) / 2 - halvings / 8
+    scale = (1 + gain * drift.gain) / stored**2
+    lit = cv2.addWeighted(moved.astype(np.float32, copy=False), scale, grain, noise, floor, dtype=cv2.CV_8U)
+    for _ in range(halvings):
+        height, width = (side // 2 for side in lit.shape[:2])
+        lit = cv2.resize(lit[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+    return lit  # type: ignore[return-value]
 
-    moved = cv2.flip(sums, -1 if across and down else int(across)) if across or down else sums
-    height, width = moved.shape[:2]
-    if drift.rotate:
-        turn = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), rng.uniform(0, 360), 1)
-        turn[:, 2] += (shift_x * width, shift_y * height)
-        moved = cv2.warpAffine(moved, turn, (width, height), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
-    else:  # by whole pixels, since interpolating would blur every copy
-        right, below = round(shift_x * width), round(shift_y * height)
-        pad_x, pad_y = abs(right), abs(below)
-        padded = cv2.copyMakeBorder(moved, pad_y, pad_y, pad_x, pad_x, cv2.BORDER_REFLECT)
-        moved = padded[pad_y - below :][:height, pad_x - right :][:, :width]
-    if blur > 0.25:  # less than this changes no pixel
-        moved = cv2.GaussianBlur(moved, (5, 5), blur)
-    grain = _unit_noise()[noise_start : noise_start + sums.size].reshape(sums.shape)
-    depth = cv2.CV_8U if binning == 1 else cv2.CV_16U
-    lit = cv2.addWeighted(moved.astype(np.float32), 1 + gain, grain, noise, 0, dtype=depth)
-    return lit if binning == 1 else np.minimum(lit, 255 * binning**2)
+
+def _posed(
+    pixels: NDArray[Any], drift: Drift, across: float, down: float, right: float, below: float, turn: float
+) -> NDArray[Any]:
+    """Mirrored, turned and shifted, by chances from -1 to 1."""
+    for name, chance, axis in zip(SYMMETRIES, (across, down), (1, 0), strict=True):
+        if chance > 0 and name in drift.symmetries:
+            pixels = cv2.flip(pixels, axis)
+    height, width = pixels.shape[:2]
+    # By whole pixels, since interpolating would blur every copy.
+    right, below = round(right * drift.shift * width), round(below * drift.shift * height)
+    half_diagonal = math.ceil(math.hypot(width, height) / 2)
+    pad_x = abs(right) + (half_diagonal - width // 2 if drift.rotate else 0)
+    pad_y = abs(below) + (half_diagonal - height // 2 if drift.rotate else 0)
+    padded = cv2.copyMakeBorder(pixels, pad_y, pad_y, pad_x, pad_x, cv2.BORDER_REFLECT)
+    if not drift.rotate:
+        return padded[pad_y - below :][:height, pad_x - right :][:, :width]
+    matrix = cv2.getRotationMatrix2D((pad_x + (width - 1) / 2, pad_y + (height - 1) / 2), 180 * turn, 1)
+    matrix[:, 2] += (right - pad_x, below - pad_y)
+    return cv2.warpAffine(padded, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
 
 
 @cache

@@ -39,7 +39,7 @@ class Boosted:
             "lambda_l2": 1,
             "max_delta_step": 4,
             "max_bin": 63,
-            "bin_construct_sample_cnt": 1000,
+            "bin_construct_sample_cnt": 600,
             "feature_pre_filter": False,
             "use_missing": False,
             "enable_bundle": False,

@@ -11,14 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecojet.backends.kernel_abi import cell_numbers, level_starts
-from ecojet.backends.reference import planes
 from ecojet.frames import Frame
 from ecojet.model.checks import Table
-from ecojet.model.geometry import Geometry
+from ecojet.model.geometry import Box, FrameFormat, Geometry
 from ecojet.model.jet import Jet, Plane, shift_to_fit
 from ecojet.model.taps import POOL_KINDS, TAP, pooled_jet_limit, tap_areas, unshifted_tap_peaks
 from ecojet.parallel import thread_map
+from ecojet_host.kernels.planes import build_planes
 from ecojet_host.kernels.pools import build_pools
+from ecojet_host.opencv import opencv_on_one_thread
 from ecojet_host.progress import progress
 from ecojet_host.training.augment import Copies, Drift, working_copy
 from ecojet_host.training.photos import PhotoSet
@@ -70,32 +71,39 @@ class PoolReader:
         self._sources = np.ravel_multi_index((plane, cell_numbers(geometry, taps), taps["kind"], shape), self._shape)
         self._shifts = np.ascontiguousarray(taps["shift"])
 
-    def read(self, working: Frame) -> NDArray[np.int32]:
-        pools, working_planes = np.empty(self._shape, np.int32), planes(working)
-        for plane in self._planes:
-            self._pool_plane(working_planes[plane], pools[plane])
-        return pools.take(self._sources) >> self._shifts
+    def read(self, frames: Sequence[Frame]) -> Values:
+        pools = np.empty((len(frames), *self._shape), np.int32)
+        for frame, of_frame in zip(frames, pools, strict=True):
+            for plane in self._planes:
+                self._pool_plane(frame.reshape(len(frame), -1), plane, of_frame[plane])
+        return (pools.reshape(len(frames), -1).take(self._sources, axis=1) >> self._shifts).astype(np.int16)
 
     def read_copies(self, photos: PhotoSet, copies: Copies, drift: Drift, seed: int) -> Values:
         values = np.empty((len(copies.photo), len(self.taps)), np.int16)
 
         def fill(start: int) -> None:
-            for row in range(start, min(start + ROWS_A_TASK, len(values))):
-                photo, number = copies.photo[row], copies.number[row]
-                values[row] = self.read(working_copy(photos, self.geometry, photo, number, drift, seed))
+            rows = slice(start, start + ROWS_A_TASK)
+            pairs = zip(copies.photo[rows].tolist(), copies.number[rows].tolist(), strict=True)
+            # Made first and pooled after, so that one thread's OpenCV overlaps the other's Halide, which holds the GIL.
+            values[rows] = self.read([working_copy(photos, self.geometry, *pair, drift, seed) for pair in pairs])
 
         starts = range(0, len(values), ROWS_A_TASK)
-        for _ in progress(thread_map(fill, starts), "augmenting", len(starts)):
-            pass
+        with opencv_on_one_thread():
+            for _ in progress(thread_map(fill, starts), "augmenting", len(starts)):
+                pass
         return values
 
 
 @lru_cache(maxsize=16)
-def _compiled(geometry: Geometry, jets: tuple[Jet, ...]) -> Callable[[Any, Any], None]:
-    plane, target = hl.ImageParam(hl.Int(16), 2, "plane"), hl.get_host_target()
-    pools = build_pools(lambda x, y, _: plane[x, y], geometry, jets, target)
+def _compiled(geometry: Geometry, jets: tuple[Jet, ...]) -> Callable[[Any, int, Any], None]:
+    """All planes have the same candidates, so the plane is an argument and a third as much is compiled."""
+    frame, plane, target = hl.ImageParam(hl.UInt(8), 2, "frame"), hl.Param(hl.Int(32), "plane"), hl.get_host_target()
+    working = FrameFormat(geometry.width, geometry.height, geometry.frame.channels)
+    unbinned = replace(geometry, frame=working, crop=Box(0, 0, working.width, working.height), binning=1)
+    planes = build_planes(frame, unbinned, working.channels, target)
+    pools = build_pools(lambda x, y, _: planes[x, y, hl.clamp(plane, 0, working.channels - 1)], geometry, jets, target)
     jet, kind, cell = hl.vars("jet kind cell")
     copied = hl.Func("copied")
     copied[jet, kind, cell] = pools[jet, kind, cell]
     copied.bound(jet, 0, len(jets)).bound(kind, 0, len(POOL_KINDS)).bound(cell, 0, level_starts(geometry)[-1])
-    return copied.vectorize(jet).compile_to_callable([plane], target)
+    return copied.vectorize(jet).compile_to_callable([frame, plane], target)

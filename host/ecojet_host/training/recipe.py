@@ -23,7 +23,8 @@ from ecojet_host.training.splits import folds, subsample
 PROBE_PHOTOS = 1200
 PROBE_ROWS = 4000
 PROBE_COPIES = 40
-PROBE_TREES = 160
+PROBE_TAPS = 1200
+PROBE_TREES = 200
 PROBE_DEPTH = 5
 PROBE_FOLDS = 3
 ENOUGH_JUDGED = 250
@@ -47,10 +48,11 @@ def choose_recipe(job: Job, chosen: Indices) -> Recipe:
         return min((Recipe(geometry, posed.drift) for geometry in reversed(geometries)), key=error)
 
 
-def probe_reader(geometry: Geometry) -> PoolReader:
+def probe_reader(geometry: Geometry, most_taps: int | None = None) -> PoolReader:
     """Every candidate jet, without the finest cells, which would be three quarters of the taps."""
     jets = candidate_jets(geometry)
-    return PoolReader(geometry, jets, pool_taps(geometry, jets, first_level=1))
+    taps = pool_taps(geometry, jets, first_level=1)
+    return PoolReader(geometry, jets, taps[np.sort(np.random.default_rng(0).permutation(len(taps))[:most_taps])])
 
 
 def _poses(geometry: Geometry, rotate: bool) -> list[Drift]:
@@ -68,7 +70,7 @@ def _probe_error(job: Job, sample: Indices, recipe: Recipe) -> float:
     photos, seed, labels = job.photos, job.settings.seed, job.photos.labels
     splits = folds(sample, labels, job.groups, PROBE_FOLDS, seed)
     splits = splits[: math.ceil(ENOUGH_JUDGED / max(len(splits[0][1]), 1))]
-    reader = probe_reader(recipe.geometry)
+    reader = probe_reader(recipe.geometry, PROBE_TAPS)
     copies = Copies.balanced(np.unique(np.concatenate([kept for kept, _ in splits])), labels, PROBE_ROWS, PROBE_COPIES)
     values = reader.read_copies(photos, copies, recipe.drift, seed)
     error = 0.0
