@@ -19,6 +19,8 @@ from ecojet.parallel import thread_map, usable_cores
 THREADS_PAY_FROM_S = 0.001
 MAX_ROW_STRIDE = 2**31 - 1
 
+_address_of, _first_byte = ctypes.addressof, ctypes.c_char.from_buffer
+
 _Located = ctypes.c_size_t * 2
 """A frame as the kernel takes it: its first pixel's address, and the bytes from one row to the next."""
 
@@ -53,15 +55,13 @@ class NativeBackend:
         self._row_type = ctypes.c_int32 * program.outputs
 
         frame = model.geometry.frame
-        self._pixel_strides = (1,) if frame.channels == 1 else (3, 1)
-        self._dense_strides = (frame.width * frame.channels, *self._pixel_strides)
+        self._dense_strides = (frame.width, 1) if frame.channels == 1 else (3 * frame.width, 3, 1)
         self._max_row_stride = MAX_ROW_STRIDE // frame.height  # the kernel's offsets are int32
 
     def run(self, frame: Frame) -> list[int]:
-        if frame.strides != self._dense_strides:
-            frame = self._readable(frame)
+        frame, address, row_stride = self._locate(frame)
         row = self._row_type()
-        self._function(self._program, _Located(frame.ctypes.data, frame.strides[0]), 1, row)
+        self._function(self._program, _Located(address, row_stride), 1, row)
         return row[:]
 
     def run_many(self, frames: Sequence[Frame]) -> list[list[int]]:
@@ -82,16 +82,19 @@ class NativeBackend:
             addresses = frames.ctypes.data + frames.strides[0] * np.arange(len(frames), dtype=np.int64)
             located = np.stack([addresses, np.full_like(addresses, frames.strides[1])], axis=1)
         else:
-            frames = [frame if frame.strides == self._dense_strides else self._readable(frame) for frame in frames]
-            located = np.array([(frame.ctypes.data, frame.strides[0]) for frame in frames], np.int64)
+            frames, *places = zip(*map(self._locate, frames), strict=True)
+            located = np.stack(places, axis=1)
         rows = np.empty((len(frames), len(self._row_type())), np.int32)
-        return Batch(partial(self._function, self._program), frames, located.astype(np.uintp), rows)
+        return Batch(partial(self._function, self._program), frames, located.astype(np.uintp, order="C"), rows)
 
-    def _readable(self, frame: Frame) -> Frame:
-        """Rows may lie anywhere, even bottom up; only views that skip or reorder pixels are copied."""
-        if frame.strides[1:] == self._pixel_strides and abs(frame.strides[0]) <= self._max_row_stride:
-            return frame
-        return np.ascontiguousarray(frame)
+    def _locate(self, frame: Frame) -> tuple[Frame, int, int]:
+        """The array that the kernel will read, its address and its row stride."""
+        if frame.flags.carray:  # the usual case, at a third of the cost of `frame.ctypes`
+            return frame, _address_of(_first_byte(frame)), self._dense_strides[0]
+        # Rows may lie anywhere, even bottom up; only views that skip or reorder pixels are copied.
+        if frame.strides[1:] != self._dense_strides[1:] or abs(frame.strides[0]) > self._max_row_stride:
+            frame = np.ascontiguousarray(frame)
+        return frame, frame.ctypes.data, frame.strides[0]
 
 
 @dataclass(frozen=True)
