@@ -21,7 +21,7 @@ def needing_host_extra(feature: str) -> Iterator[None]:
         raise MissingExtraError(f"{feature} needs {error.name}; {INSTALL_HOST}") from error
 
 
-def load_group(group: str, **selection: str) -> list[Any]:
+def load_group(group: str, **selection: Any) -> list[Any]:
     # Imported here: scanning the metadata would be a tenth of `ecojet classify`.
     from importlib.metadata import entry_points
 

@@ -19,7 +19,8 @@ from ecojet.parallel import thread_map, usable_cores
 THREADS_PAY_FROM_S = 0.001
 MAX_ROW_STRIDE = 2**31 - 1
 
-_address_of, _first_byte = ctypes.addressof, ctypes.c_char.from_buffer
+_address_of = ctypes.addressof
+_first_byte: Callable[..., ctypes.c_char] = ctypes.c_char.from_buffer
 
 _Located = ctypes.c_size_t * 2
 """A frame as the kernel takes it: its first pixel's address, and the bytes from one row to the next."""

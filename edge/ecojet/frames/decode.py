@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from ecojet.errors import FrameError
 from ecojet.files import PathLike, unreadable_reason
@@ -39,18 +39,21 @@ def _decode(path: PathLike) -> Pixels:
             # A phone's JPEG (MPO) has a preview after the photo; other files' pages are ambiguous.
             if image.format != "MPO" and getattr(image, "is_animated", False):
                 raise FrameError("holds several pictures; save each as a file of its own")
+            stated_peak = _unscale_netpbm(image)
             low_byte_tiles = _low_byte_tiles(image)
             pixels = _upright_pixels(image)
-        if not low_byte_tiles:
-            return pixels
-        with Image.open(path, formats=FORMATS) as image:
-            image.tile = low_byte_tiles  # type: ignore[attr-defined]
-            return pixels.astype(np.uint16) << 8 | _upright_pixels(image)
+        if low_byte_tiles:
+            with Image.open(path, formats=FORMATS) as image:
+                image.tile = low_byte_tiles  # type: ignore[attr-defined]
+                pixels = pixels.astype(np.uint16) << 8 | _upright_pixels(image)
+        if stated_peak:  # this file says how deep it is, so the model's depth does not apply
+            return (np.minimum(pixels, stated_peak).astype(np.uint32) * 256 // (stated_peak + 1)).astype(np.uint8)
+        return pixels
     except FrameError:
         raise
     except Image.DecompressionBombError as error:
         raise FrameError(TOO_LARGE) from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise FrameError("is damaged, or is not a JPEG, PNG, BMP, PGM, PPM, TIFF, GIF or WebP image") from error
     except Exception as error:  # Pillow's decoders raise many types on a damaged file
         raise FrameError(f"is damaged or truncated ({error})") from error
@@ -70,6 +73,18 @@ def _upright_pixels(image: Image.Image) -> Pixels:
     return np.asarray(image)
 
 
+def _unscale_netpbm(image: Any) -> int | None:
+    """Has a deep PGM or PPM read as stored, not stretched. Returns its stated peak, if that is under 16 bits."""
+    if image.format != "PPM" or image.tile[0][0] != "ppm" or (peak := image.tile[0][3][-1]) < 256:
+        return None
+    image.tile = [_retiled(image.tile[0], "raw", f"{image.mode};16B")]
+    return peak if peak < 2**16 - 1 else None
+
+
+def _retiled(tile: Any, codec: str, arguments: object) -> Any:
+    return getattr(tile, "_make", tuple)((codec, tile[1], tile[2], arguments))  # older Pillows use plain tuples
+
+
 def _low_byte_tiles(image: Any) -> list[Any]:
     """Pillow keeps only the high bytes of 16-bit colour, which would lose most of a 12-bit camera's.
 
@@ -79,15 +94,10 @@ def _low_byte_tiles(image: Any) -> list[Any]:
         return []
     swapped = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
     tiles = []
-    for index, tile in enumerate(image.tile):
-        codec, extent, offset, arguments = tile
-        make = getattr(tile, "_make", tuple)
-        if codec == "ppm" and arguments[-1] == 65535:
-            codec, arguments = "raw", "RGB;16B"
-            image.tile[index] = make((codec, extent, offset, arguments))
-        layout, *rest = arguments if isinstance(arguments, tuple) else (arguments,)
+    for tile in image.tile:
+        layout, *rest = tile[3] if isinstance(tile[3], tuple) else (tile[3],)
         if str(layout)[:-1] not in ("RGB;16", "RGBA;16", "RGBX;16"):
             return []
         layout = layout[:-1] + swapped[layout[-1]]
-        tiles.append(make((codec, extent, offset, (layout, *rest) if rest else layout)))
+        tiles.append(_retiled(tile, tile[0], (layout, *rest) if rest else layout))
     return tiles

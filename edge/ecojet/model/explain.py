@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ def deciding_regions(model: JetModel, frame: Frame, winner: int, loser: int, cou
     """
     geometry, taps = model.geometry, model.taps
     values = reference.read_taps(geometry, model.jets, taps, frame)
+    pushes: NDArray[Any]
     if model.anomaly:
         pushes = np.bincount(model.anomaly.bounds["tap"], reference.excess(model.anomaly, values), len(taps))
     else:

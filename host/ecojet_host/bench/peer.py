@@ -69,7 +69,8 @@ class OpenCvModel:
 
     def _planes(self, frame: Frame) -> list[Array]:
         geometry = self._model.geometry
-        size, working = geometry.binning, reference.cropped(geometry, frame)
+        size = geometry.binning
+        working: Array = reference.cropped(geometry, frame)
         if size > 1:
             # INTER_AREA rounds, where the model shifts, so rows are added in pairs.
             rows = working[: geometry.height * size, : geometry.width * size]
@@ -121,7 +122,9 @@ def _across(sums: Array, width: int) -> Array:
 
 
 def _kernels(jet: Jet) -> tuple[Array, Array]:
-    along_x, along_y = (np.array(weights(*axis), float) for axis in ((jet.delta_x, jet.sigma_x), (jet.delta_y, jet.sigma_y)))
+    along_x, along_y = (
+        np.array(weights(*axis), float) for axis in ((jet.delta_x, jet.sigma_x), (jet.delta_y, jet.sigma_y))
+    )
     return along_x, along_y / 2**jet.shift
 
 
@@ -161,7 +164,9 @@ def _tree_text(forest: Forest, tree: int) -> tuple[str, list[int]]:
             reached += [int(nodes["left"][index]), int(nodes["left"][index]) + 1]
     branches = [index for index in reached if nodes["tap"][index] != LEAF]
     leaves = [index for index in reached if nodes["tap"][index] == LEAF]
-    number = {index: place for place, index in enumerate(branches)} | {index: ~place for place, index in enumerate(leaves)}
+    number = {index: place for place, index in enumerate(branches)} | {
+        index: ~place for place, index in enumerate(leaves)
+    }
     fields = {
         "num_leaves": [len(leaves)],
         "num_cat": [0],

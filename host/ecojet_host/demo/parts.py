@@ -12,7 +12,9 @@ RIDGES = 24
 SUBPIXEL_BITS = 4
 
 
-def render_part(label: str, rng: np.random.Generator, width: int = 160, height: int = 120, colour: bool = True) -> Frame:
+def render_part(
+    label: str, rng: np.random.Generator, width: int = 160, height: int = 120, colour: bool = True
+) -> Frame:
     """One cap, with its own position, angle, light and sensor noise."""
     image = np.empty((height, width, 3), np.uint8)
     image[:] = BELT

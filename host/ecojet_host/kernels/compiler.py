@@ -48,9 +48,22 @@ def compile_kernel(spec: abi.KernelSpec, machine: str = platform.machine(), targ
             macros["PIPELINE"] = classify.name().replace("$", "_") + "_argv"  # Halide numbers names that it has seen
             defines = [f"-D{name}={value}" for name, value in macros.items()]
             include = f"-I{hl.install_dir()}/include"
-            _zig(folder, "cc", "-target", zig_target, "-O2", "-fPIC", "-c", include, *defines, str(GLUE), "-o", "glue.o")
+            _zig(
+                folder, "cc", "-target", zig_target, "-O2", "-fPIC", "-c", include, *defines, str(GLUE), "-o", "glue.o"
+            )
             # The few C library functions that it calls are found in the Python process that loads it.
-            _zig(folder, "ld.lld", "-shared", "-s", "-Bsymbolic", "--gc-sections", "glue.o", "kernel.a", "-o", "kernel.so")
+            _zig(
+                folder,
+                "ld.lld",
+                "-shared",
+                "-s",
+                "-Bsymbolic",
+                "--gc-sections",
+                "glue.o",
+                "kernel.a",
+                "-o",
+                "kernel.so",
+            )
             return Path(folder, "kernel.so").read_bytes()
     except (OSError, hl.HalideError) as error:
         raise BackendError(f"the kernel could not be compiled: {error}") from error

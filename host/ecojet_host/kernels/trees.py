@@ -112,7 +112,9 @@ def _jet_at_point(
     word = hl.i16 if window.height <= 8 else hl.i32  # seven steps along y multiply 255 by at most 128
 
     def weight(column: str, offset: hl.Expr | int) -> hl.Expr:
-        return weights.buffer[0, _index(points[point, column], weights.count - max(window.width, window.height) + 1) + offset]
+        return weights.buffer[
+            0, _index(points[point, column], weights.count - max(window.width, window.height) + 1) + offset
+        ]
 
     column = total(word(planes[x, y + row, plane]) * word(weight("y_weights", row)) for row in range(window.height))
     dot = hl.Func("dot")
@@ -122,7 +124,9 @@ def _jet_at_point(
     return dot
 
 
-def _add_votes(classify: hl.Func, leaves: hl.Func, tables: dict[str, TableInput], settings: dict[str, hl.Param]) -> None:
+def _add_votes(
+    classify: hl.Func, leaves: hl.Func, tables: dict[str, TableInput], settings: dict[str, hl.Param]
+) -> None:
     label, group = hl.vars("label group")
     groups, n_classes = tables["groups"], tables["starts"].count - 1
     member = hl.RDom([hl.Range(0, settings["group_size"])])

@@ -14,7 +14,9 @@ from ecojet_host.report.mistakes import worst_mistakes
 from ecojet_host.report.tradeoff import tradeoff_svg
 
 
-def write_report(path: PathLike, model_name: str, model: JetModel, files: LabelledFiles, evaluation: Evaluation) -> None:
+def write_report(
+    path: PathLike, model_name: str, model: JetModel, files: LabelledFiles, evaluation: Evaluation
+) -> None:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined
     )

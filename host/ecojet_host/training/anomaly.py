@@ -28,24 +28,26 @@ def fit_anomaly(job: Job, chosen: Indices) -> JetModel:
     """Its limit is left at 0, to be set on held-out photos."""
     settings = job.settings
     geometry = candidate_geometries(job.photos.geometry, settings.binning)[0]
-    jets = _jets(geometry)[: settings.n_jets]
+    jets = _jets(geometry)
     taps = pool_taps(geometry, jets)
     # Past the overlay's capacity, the finest cells give up their sums first: a small flaw moves the extremes more.
     last_choice = (taps["level"] == 0) * (1 + (taps["kind"] == TapKind.SUM))
     taps = taps[np.sort(np.argsort(last_choice, kind="stable")[: STOCK.pool_taps])]
 
     copies = Copies.of(chosen, int(np.clip(ROWS // len(chosen), *COPIES_A_PHOTO)))
-    values = PoolReader(geometry, jets, taps).read_copies(job.photos, copies, Drift(rotate=settings.rotate), settings.seed)
-    familiarity = familiarity_of(job, copies, values, np.flatnonzero(taps["level"] == geometry.levels - 1))
+    reader = PoolReader(geometry, jets, taps)
+    values = reader.read_copies(job.photos, copies, Drift(rotate=settings.rotate), settings.seed)
+    familiarity = familiarity_of(job, reader, copies, values)
     anomaly = _envelope(taps, values[~job.strays[copies.photo]])
     return assemble(geometry, jets, taps, flatten([], 2), familiarity, job.decision, anomaly)
 
 
 def _jets(geometry: Geometry) -> list[Jet]:
-    """With no bad photos to choose by: brightness, edges both ways, each colour, and fine texture."""
+    """With no bad photos to choose by: brightness, edges both ways, each colour, and fine detail."""
     colours = [(plane, 0, 0, 2, 2) for plane in range(1, geometry.frame.channels)]
-    others = [(Plane.GREY, 0, 1, 3, 2), *colours, (Plane.GREY, 1, 1, 1, 1)]
-    return [*sentinel_jets(geometry), *(Jet.fitted(*shape, limit=pooled_jet_limit(geometry)) for shape in others)]
+    others = [(Plane.GREY, 1, 0, 2, 3), (Plane.GREY, 0, 1, 3, 2), *colours]
+    brightness, detail = sentinel_jets(geometry)
+    return [brightness, *(Jet.fitted(*shape, limit=pooled_jet_limit(geometry)) for shape in others), detail]
 
 
 def _envelope(taps: Table, values: Values) -> Envelope:

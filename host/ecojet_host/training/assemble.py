@@ -74,6 +74,5 @@ def assemble(
     nodes["tap"][branches], numbers = np.split(numbers, [branches.sum()])
     for envelope in envelopes:
         envelope.bounds["tap"], numbers = np.split(numbers, [len(envelope.bounds)])
-    return JetModel(
-        geometry, tuple(kept_jets), kept_taps, replace(forest, nodes=nodes), envelopes[0], decision, *envelopes[1:]
-    )
+    familiarity, anomaly = envelopes[0], envelopes[1] if anomaly else None
+    return JetModel(geometry, tuple(kept_jets), kept_taps, replace(forest, nodes=nodes), familiarity, decision, anomaly)

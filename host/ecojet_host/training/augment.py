@@ -28,13 +28,14 @@ class Drift:
     shift: float = 0.04
     blur: float = 1.0
     noise: float = 5.0
-    rotate: bool = False
+    rotate: float = 0
+    """The share of copies that are turned to any angle."""
     symmetries: tuple[str, ...] = ()
 
     @property
     def poses(self) -> str:
         mirrored = ["mirrored " + " and ".join(self.symmetries)] if self.symmetries else []
-        return ", ".join(["any angle"] * self.rotate + mirrored) or "as photographed"
+        return ", ".join(["any angle"] * bool(self.rotate) + mirrored) or "as photographed"
 
 
 class Copies(NamedTuple):
@@ -63,7 +64,7 @@ def working_copy(photos: PhotoSet, geometry: Geometry, photo: int, number: int, 
         return (block_sums(sums, further) >> geometry.bin_shift).astype(np.uint8)
 
     rng = np.random.default_rng([seed, photo, number])
-    gain, blur, noise, *pose = rng.uniform(-1, 1, 8).tolist()
+    gain, blur, noise, *pose = rng.uniform(-1, 1, 9).tolist()
     moved = _posed(sums, drift, *pose)
     # Half the copies stay sharp and half stay clean, as most frames on a line do.
     blur, noise = blur * drift.blur / stored, max(noise, 0) * drift.noise / stored
@@ -83,7 +84,14 @@ def working_copy(photos: PhotoSet, geometry: Geometry, photo: int, number: int, 
 
 
 def _posed(
-    pixels: NDArray[Any], drift: Drift, across: float, down: float, right: float, below: float, turn: float
+    pixels: NDArray[Any],
+    drift: Drift,
+    across: float,
+    down: float,
+    right: float,
+    below: float,
+    turned: float,
+    turn: float,
 ) -> NDArray[Any]:
     """Mirrored, turned and shifted, by chances from -1 to 1."""
     for name, chance, axis in zip(SYMMETRIES, (across, down), (1, 0), strict=True):
@@ -92,11 +100,12 @@ def _posed(
     height, width = pixels.shape[:2]
     # By whole pixels, since interpolating would blur every copy.
     right, below = round(right * drift.shift * width), round(below * drift.shift * height)
+    rotate = abs(turned) < drift.rotate
     half_diagonal = math.ceil(math.hypot(width, height) / 2)
-    pad_x = abs(right) + (half_diagonal - width // 2 if drift.rotate else 0)
-    pad_y = abs(below) + (half_diagonal - height // 2 if drift.rotate else 0)
+    pad_x = abs(right) + (half_diagonal - width // 2 if rotate else 0)
+    pad_y = abs(below) + (half_diagonal - height // 2 if rotate else 0)
     padded = cv2.copyMakeBorder(pixels, pad_y, pad_y, pad_x, pad_x, cv2.BORDER_REFLECT)
-    if not drift.rotate:
+    if not rotate:
         return padded[pad_y - below :][:height, pad_x - right :][:, :width]
     matrix = cv2.getRotationMatrix2D((pad_x + (width - 1) / 2, pad_y + (height - 1) / 2), 180 * turn, 1)
     matrix[:, 2] += (right - pad_x, below - pad_y)

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from ecojet.model.checks import INT16_MAX
 from ecojet.model.forest import Forest
-from ecojet.parallel import usable_cores
 from ecojet_host.progress import progress
 from ecojet_host.training.assemble import Branch, Leaf, Tree, flatten
 from ecojet_host.training.photos import Indices
@@ -47,7 +46,7 @@ class Boosted:
             "force_col_wise": True,
             "deterministic": True,
             "seed": seed,
-            "num_threads": usable_cores(),
+            "num_threads": 0,  # OpenMP's own choice, which joblib lowers inside its workers
             "verbose": -1,
         }
         with progress(None, "boosting trees", rounds) as bar:

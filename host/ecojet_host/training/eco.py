@@ -47,10 +47,9 @@ def fit_eco(job: Job, chosen: Indices) -> JetModel:
     geometry = next((each for each in options if each.width * each.height <= MOST_PIXELS), options[-1])
     grey = np.stack([planes(working_copy(photos, geometry, index, 0, Drift(), 0))[Plane.GREY] for index in chosen])
     labels, n_classes = photos.labels[chosen], photos.n_classes
-    # The smallest frames are 8 pixels a side, and a jet needs at least one output.
-    sigma_x, sigma_y = (min(settings.max_sigma, side - 1 - settings.max_delta) for side in grey.shape[:0:-1])
-    largest = (min(settings.max_delta, 3) if min(sigma_x, sigma_y) < 0 else settings.max_delta,) * 2
-    largest += (max(sigma_x, 0), max(sigma_y, 0))
+    # A jet needs at least one output.
+    delta = min(settings.max_delta, geometry.width - 1, geometry.height - 1)
+    largest = (delta, delta, *(min(settings.max_sigma, side - 1 - delta) for side in (geometry.width, geometry.height)))
 
     rng = np.random.default_rng(settings.seed)
     importance = np.full(len(chosen), 1 / len(chosen))

@@ -29,7 +29,7 @@ def evolve(
         survivors = genomes[ranking[: (population + 1) // 2]]
         if led_for >= patience:
             return tuple(survivors[0].tolist())
-        fathers, mothers = survivors[rng.integers(len(survivors), size=(2, population - len(survivors)))]
+        fathers, mothers = (rng.choice(survivors, population - len(survivors)) for _ in range(2))
         children = np.where(rng.random(fathers.shape) < 0.5, fathers, mothers)
         mutated = np.where(rng.random(children.shape) < MUTATION_RATE, random_genomes(len(children)), children)
         genomes = np.concatenate([survivors, mutated])

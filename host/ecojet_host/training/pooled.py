@@ -53,8 +53,8 @@ def fit_pooled(job: Job, recipe: Recipe, chosen: Indices) -> JetModel:
 
     rows = int(np.clip(ROWS, *np.multiply(ROWS_A_PHOTO, len(chosen))))
     copies = Copies.balanced(chosen, photos.labels, rows, MOST_COPIES)
-    values = PoolReader(geometry, jets, taps).read_copies(photos, copies, recipe.drift, settings.seed)
+    reader = PoolReader(geometry, jets, taps)
+    values = reader.read_copies(photos, copies, recipe.drift, settings.seed)
     labels = photos.labels[copies.photo]
     forest = Boosted(values, labels, photos.n_classes, settings.n_trees, settings.depth, settings.seed).forest()
-    familiarity = familiarity_of(job, copies, values, np.flatnonzero(taps["level"] == geometry.levels - 1))
-    return assemble(geometry, jets, taps, forest, familiarity, job.decision)
+    return assemble(geometry, jets, taps, forest, familiarity_of(job, reader, copies, values), job.decision)

@@ -61,7 +61,7 @@ def _poses(geometry: Geometry, rotate: bool) -> list[Drift]:
         return [Drift(rotate=True), Drift(rotate=True, symmetries=mirrors)]
     poses = [Drift(), Drift(symmetries=mirrors[:1]), Drift(symmetries=mirrors)]
     if geometry.crop.width // 16 == geometry.crop.height // 16:
-        poses.append(Drift(rotate=True, symmetries=mirrors))
+        poses.append(Drift(rotate=0.5, symmetries=mirrors))  # the other half keep what the usual angle tells
     return poses
 
 

@@ -12,6 +12,7 @@ from ecojet.model.jet_model import MAX_JETS
 METHODS = ("pooled", "eco")
 PAPER_JETS, PAPER_TREES = 10, 5
 MAX_POOLED_DEPTH = 12
+SENTINELS, CANDIDATES = 2, 48  # the jets that every model has, and those that `pooled` chooses from
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Settings:
             raise DatasetError(f"the most escapes must be a share from 0 to below 1, not {self.max_escapes}")
         eco = self.method == "eco"
         _check("the seed", self.seed, 0, 2**31 - 1)
-        _check("the number of jets", self.n_jets, 1, MAX_JETS - 2 if eco else 48)
+        _check("the number of jets", self.n_jets, *((1, MAX_JETS - SENTINELS) if eco else (SENTINELS, CANDIDATES)))
         _check("the number of trees", self.n_trees, 1, MAX_TREES // self.n_jets if eco else MAX_TREES)
         _check("the depth", self.depth, 1, MAX_DEPTH if eco else MAX_POOLED_DEPTH)
         _check("the largest delta", self.max_delta, 0, MAX_ORDER // 2)

@@ -1,0 +1,46 @@
+"""The accuracy floors, on five public sets that cannot be shipped here. docs/results.md names them."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from ecojet import load, read_photo
+from ecojet.model.capacity import STOCK
+from ecojet_host.bench.photo_sets import judge_under_light
+from helpers import ecojet, rubbish_frames
+
+PHOTOS = Path(os.environ.get("ECOJET_PHOTOS", ""))
+FLOORS = {"steel": 0.98, "coffee": 0.91, "dates": 0.94, "rice": 0.99, "bottle": 0.90}
+
+pytestmark = pytest.mark.skipif(not PHOTOS.name, reason="no real photos: run `make test PHOTOS=FOLDER`")
+
+
+def trained(name, tmp_path, rng, *options, subfolder=""):
+    """Its figures on the test photos, after the checks that hold for every model."""
+    assert ecojet("train", PHOTOS / name / subfolder, "-o", tmp_path / "model", *options).returncode == 0
+    model, figures = load(tmp_path / "model", "native"), judge_under_light(load(tmp_path / "model"), PHOTOS / name)
+    assert STOCK.exceeded_by(model.definition) == []
+    assert figures["as_stored"]["unfamiliar"] <= 0.02 or subfolder  # to a model of good parts, a defect may be
+
+    photos = [read_photo(path) for path in sorted((PHOTOS / name).glob("test/*/*"))[::5]]
+    assert model.classify_many(photos) == load(tmp_path / "model", "numpy").classify_many(photos)
+    for photo in photos[::10]:
+        for kind, frame in rubbish_frames(photo, rng).items():
+            assert not model.classify(frame).familiar, kind
+    return figures
+
+
+@pytest.mark.parametrize("name", FLOORS)
+def test_default_training(name, tmp_path, rng):
+    accuracy = {light: figures["accuracy"] for light, figures in trained(name, tmp_path, rng).items()}
+    assert accuracy["as_stored"] >= FLOORS[name]
+    assert accuracy["as_stored"] - min(accuracy.values()) <= 0.03
+
+
+def test_good_photos_only(tmp_path, rng):
+    assert trained("bottle", tmp_path, rng, subfolder="train/good")["as_stored"]["auroc"] >= 0.96
+
+
+def test_the_papers_method_learns_a_centred_part(tmp_path, rng):
+    assert trained("dates", tmp_path, rng, "--method", "eco")["as_stored"]["accuracy"] >= 0.5  # chance is 0.16

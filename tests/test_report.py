@@ -1,0 +1,65 @@
+"""The report, as a browser shows it."""
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from ecojet import load
+from ecojet.model.explain import deciding_regions
+from ecojet.model.file import read_model, save_model
+from ecojet_host.demo.parts import render_part
+from helpers import ecojet
+
+MARKUP = "<img src=x onerror=document.title=1337*2>\"'&"
+
+
+def in_browser(page, profile):
+    browser = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert browser, "this test needs Chromium on PATH; `make test` installs it where it can"
+    flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"]
+    flags += ["--disable-component-update", "--disable-sync", "--disable-quic", f"--user-data-dir={profile}"]
+    flags += ["--no-sandbox"] * (os.geteuid() == 0)
+    return subprocess.run(
+        [browser, *flags, "--dump-dom", page.as_uri()], capture_output=True, text=True, check=True
+    ).stdout
+
+
+def test_the_report_is_one_file_that_shows_escapes_first_and_keeps_names_as_text(caps, caps_model, tmp_path):
+    model = read_model(caps_model)
+    save_model(
+        replace(model, decision=replace(model.decision, labels=(MARKUP, *model.decision.labels[1:]))), tmp_path / "m"
+    )
+    photos = shutil.copytree(caps / "test", tmp_path / "photos")
+    (photos / "chipped").rename(photos / MARKUP)
+    for index, photo in enumerate(sorted(photos.glob("good/*"))[:3]):
+        photo.rename(photos / MARKUP / f"{MARKUP}{index}.png")
+    assert ecojet("evaluate", tmp_path / "m", photos, "--report", tmp_path / "report.html").returncode == 0
+
+    page = in_browser(tmp_path / "report.html", tmp_path / "profile")
+    text = re.sub(r'"[^"<>]*<[^"]*"', '""', page)  # older browsers leave < as it is inside an attribute
+    assert text.count("<img") == 1
+    assert "&lt;img src=x" in text
+    assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)"', page))
+    assert re.findall(r"<figcaption><b>(.*?)</b>", page)[0] == "escape"
+    assert re.search(r"\d+ of 93 bad parts passed\); at most [\d.]+% at 95% confidence", page)
+    assert page.count("<rect") >= 3
+    assert 'id="confusion"' in page
+    assert 'id="tradeoff"' in page
+
+
+def test_the_deciding_cells_lie_on_the_flaw(caps_model, rng):
+    model, hits = load(caps_model), 0
+    for _ in range(20):
+        x, y = (rng.choice([-7, 7], 2) + np.array([32, 24])).tolist()
+        frame = cv2.circle(render_part("good", rng, 64, 48), (x, y), 3, (100, 35, 30), cv2.FILLED)
+        regions = deciding_regions(model.definition, frame, *map(model.labels.index, ("stained", "good")), 3)
+        hits += any(
+            box.x - 3 <= x < box.x + box.width + 3 and box.y - 3 <= y < box.y + box.height + 3 and box.width <= 32
+            for box in regions
+        )
+    assert hits >= 18
