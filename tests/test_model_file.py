@@ -147,11 +147,9 @@ def test_a_model_that_could_overflow_cannot_be_made():
         Jet(0, 0, 0, 12, 12, shift=20)
     with pytest.raises(ModelError, match="scores could overflow"):
         replace(MODEL.forest, bias=(MAX_SCORE,) * len(MODEL.forest.bias))
-    taps = MODEL.taps.copy()
-    taps["shift"] = 0
-    with pytest.raises(ModelError, match="pool could overflow"):
-        replace(MODEL, taps=taps)
     large = Geometry(FrameFormat(1024, 1024, 1), Box(0, 0, 1024, 1024), 1, 128, 128)
+    with pytest.raises(ModelError, match="pool could overflow"):
+        replace(MODEL, geometry=large, jets=(Jet(0, 0, 0, 0, 0),), taps=np.array([(0, 0, 0, 0, 0, 6)], TAP))
     with pytest.raises(ModelError, match=r"sum of the jet .* could overflow"):
         replace(MODEL, geometry=large, jets=(Jet(0, 0, 0, 3, 3),), taps=np.array([(0, 0, 3, 0, 0, 30)], TAP))
 

@@ -73,6 +73,10 @@ class Model:
         except FrameError as error:
             raise FrameError(f"the frame {error}" if index is None else f"frame {index} {error}") from error
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For multiprocessing: the other process loads the kernel for itself."""
+        return Model, (self.definition, self.backend)
+
     def __repr__(self) -> str:
         return f"<ecojet.Model of {', '.join(self.labels)}; {self.definition.geometry.frame}; on {self.backend}>"
 

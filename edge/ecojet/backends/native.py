@@ -46,10 +46,10 @@ class NativeBackend:
         self._function = getattr(library or load_kernel(spec), abi.ENTRY_POINT)
         self._function.restype = None
 
-        self._tables = abi.tables(model, spec)  # kept, since the program points into them
         program = _Program(outputs=len(model.decision.labels) + 1)
+        program.arrays = abi.tables(model, spec)  # it points into them, so it keeps them alive
         for index, name in enumerate(abi.TABLES):
-            table = self._tables[name]
+            table = program.arrays[name]
             program.tables[index] = _Table(table.ctypes.data, table.itemsize // 4, len(table))
         program.settings[:] = [abi.settings(model)[name] for name in abi.SETTINGS]
         self._program = ctypes.byref(program)
