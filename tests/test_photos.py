@@ -132,7 +132,15 @@ def png_that_claims(width, height):
     return real[:12] + header + struct.pack(">I", zlib.crc32(header)) + real[33:]
 
 
+def tiff(pixels, **options):
+    content = io.BytesIO()
+    tifffile.imwrite(content, pixels, **options)
+    return content.getvalue()
+
+
 BAD_FILES = {
+    "stored in planes": tiff(COLOUR.astype(np.uint16).transpose(2, 0, 1), photometric="rgb", planarconfig="separate"),
+    "white as zero": tiff(GREY.astype(np.uint16), photometric="miniswhite"),
     "is empty": b"",
     "Git LFS pointer": b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n",
     "is not a JPEG": b"<html>404</html>",

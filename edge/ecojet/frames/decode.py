@@ -1,5 +1,6 @@
 """Reading a photo at its full depth, the right way up."""
 
+import math
 import sys
 import warnings
 from pathlib import Path
@@ -15,6 +16,7 @@ from ecojet.frames.prepare import checked_pixels
 from ecojet.model.geometry import MAX_PIXELS
 
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "GIF", "WEBP")
+BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION, PLANAR_CONFIGURATION = 258, 262, 284  # TIFF tags
 TOO_LARGE = f"would unpack to more than the limit of {MAX_PIXELS // 10**6} megapixels"
 
 # Our own limit is lower, and has a clearer message.
@@ -36,19 +38,16 @@ def _decode(path: PathLike) -> Pixels:
         with Image.open(path, formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise FrameError(f"is {image.width}x{image.height} and {TOO_LARGE}")
-            # A phone's JPEG (MPO) has a preview after the photo; other files' pages are ambiguous.
-            if image.format != "MPO" and getattr(image, "is_animated", False):
-                raise FrameError("holds several pictures; save each as a file of its own")
-            stated_peak = _unscale_netpbm(image)
+            _refuse_ambiguous(image)
+            if image.format == "PPM" and (deep := _deep_netpbm(image)) is not None:
+                return deep
             low_byte_tiles = _low_byte_tiles(image)
             pixels = _upright_pixels(image)
-        if low_byte_tiles:
-            with Image.open(path, formats=FORMATS) as image:
-                image.tile = low_byte_tiles  # type: ignore[attr-defined]
-                pixels = pixels.astype(np.uint16) << 8 | _upright_pixels(image)
-        if stated_peak:  # this file says how deep it is, so the model's depth does not apply
-            return (np.minimum(pixels, stated_peak).astype(np.uint32) * 256 // (stated_peak + 1)).astype(np.uint8)
-        return pixels
+        if not low_byte_tiles:
+            return pixels
+        with Image.open(path, formats=FORMATS) as image:
+            image.tile = low_byte_tiles
+            return pixels.astype(np.uint16) << 8 | _upright_pixels(image)
     except FrameError:
         raise
     except Image.DecompressionBombError as error:
@@ -61,7 +60,7 @@ def _decode(path: PathLike) -> Pixels:
 
 def _upright_pixels(image: Image.Image) -> Pixels:
     image.load()
-    if image.getexif().get(0x0112, 1) != 1:  # the orientation tag; transposing copies even without it
+    if image.format != "TIFF":  # loading has already turned a TIFF
         image = ImageOps.exif_transpose(image) or image
     if image.mode == "I":  # how Pillow hands over some 16-bit files
         pixels = np.asarray(image)
@@ -73,16 +72,28 @@ def _upright_pixels(image: Image.Image) -> Pixels:
     return np.asarray(image)
 
 
-def _unscale_netpbm(image: Any) -> int | None:
-    """Has a deep PGM or PPM read as stored, not stretched. Returns its stated peak, if that is under 16 bits."""
-    if image.format != "PPM" or image.tile[0][0] != "ppm" or (peak := image.tile[0][3][-1]) < 256:
+def _refuse_ambiguous(image: Any) -> None:
+    # A phone's JPEG (MPO) only has a preview after the photo.
+    if image.format != "MPO" and getattr(image, "is_animated", False):
+        raise FrameError("holds several pictures; save each as a file of its own")
+    tags = getattr(image, "tag_v2", {})
+    in_planes = tags.get(PLANAR_CONFIGURATION) == 2 and len(image.getbands()) > 1
+    if max(tags.get(BITSPERSAMPLE, (8,))) > 8 and (in_planes or tags.get(PHOTOMETRIC_INTERPRETATION) == 0):
+        raise FrameError("is a 16-bit TIFF stored in planes or with white as zero, which is not read; save it as PNG")
+
+
+def _deep_netpbm(image: Any) -> Pixels | None:
+    """Each version of Pillow stretches or cuts a 16-bit PGM or PPM in its own way, so take the samples as stored."""
+    image.fp.seek(0)
+    header = image.fp.read(image.tile[0][2]).split()
+    if header[0][:2] not in (b"P5", b"P6") or (peak := int(header[-1])) < 256:
         return None
-    image.tile = [_retiled(image.tile[0], "raw", f"{image.mode};16B")]
-    return peak if peak < 2**16 - 1 else None
-
-
-def _retiled(tile: Any, codec: str, arguments: object) -> Any:
-    return getattr(tile, "_make", tuple)((codec, tile[1], tile[2], arguments))  # older Pillows use plain tuples
+    shape = (image.height, image.width, 3 if header[0][:2] == b"P6" else 1)
+    samples = np.frombuffer(image.fp.read(2 * math.prod(shape)), ">u2").reshape(shape).astype(np.uint16)
+    if peak == 2**16 - 1:
+        return samples
+    # This file says how deep it is, so the model's depth does not apply.
+    return (np.minimum(samples, peak).astype(np.uint32) * 256 // (peak + 1)).astype(np.uint8)
 
 
 def _low_byte_tiles(image: Any) -> list[Any]:
@@ -99,5 +110,6 @@ def _low_byte_tiles(image: Any) -> list[Any]:
         if str(layout)[:-1] not in ("RGB;16", "RGBA;16", "RGBX;16"):
             return []
         layout = layout[:-1] + swapped[layout[-1]]
-        tiles.append(_retiled(tile, tile[0], (layout, *rest) if rest else layout))
+        make = getattr(tile, "_make", tuple)  # older Pillows use plain tuples
+        tiles.append(make((*tile[:3], (layout, *rest) if rest else layout)))
     return tiles

@@ -14,7 +14,7 @@ Table = NDArray[Any]
 """A structured array whose columns are all int32."""
 
 
-def columns(*names: str) -> np.dtype[Any]:
+def columns(*names: str) -> "np.dtype[Any]":
     return np.dtype([(name, "<i4") for name in names])
 
 

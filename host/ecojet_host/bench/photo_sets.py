@@ -13,11 +13,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import ecojet
 from ecojet.evaluation import Evaluation, true_labels
 from ecojet.frames.folders import find_labelled
+from ecojet.frames.prepare import prepare
+from ecojet_host.training.augment import relit
 
 GAINS = {"as_stored": 1.0, "less_light": 0.85, "more_light": 1.15}
 
@@ -37,10 +37,11 @@ def train_timed(folder: Path, model: Path, *options: str) -> dict[str, float]:
 
 def judge_under_light(model: ecojet.Model, folder: Path) -> dict[str, dict[str, Any]]:
     files = find_labelled(folder, "test")
-    photos, truth = list(map(ecojet.read_photo, files.paths)), true_labels(model.definition, files.labels)
+    frames = [prepare(ecojet.read_photo(path), model.definition.geometry.frame) for path in files.paths]
+    truth = true_labels(model.definition, files.labels)
     results = {}
     for name, gain in GAINS.items():
-        lit = [np.minimum(photo * gain + 0.5, np.iinfo(photo.dtype).max).astype(photo.dtype) for photo in photos]
+        lit = [relit(frame, gain) for frame in frames]
         results[name] = Evaluation(model.definition.decision, truth, model.classify_many(lit)).summary()
         del results[name]["confusion"]
     return results

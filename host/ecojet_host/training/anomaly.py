@@ -19,7 +19,7 @@ from ecojet_host.training.pool_reader import PoolReader, Values, pool_taps
 
 ROWS = 8000
 COPIES_A_PHOTO = (2, 100)
-TAIL_PERCENT = 0.2
+TAIL_PERCENT = 1
 STEPS_A_RANGE = 32
 CAP = 3 * STEPS_A_RANGE
 
@@ -56,7 +56,7 @@ def _envelope(taps: Table, values: Values) -> Envelope:
     # A cell that never varies, such as a white background, would otherwise count one grey level as a flaw.
     alike = np.unique(taps[["jet", "kind", "level"]], return_inverse=True)[1]
     usual = np.array([np.median(widths[alike == group]) for group in range(alike.max() + 1)])
-    steps = np.maximum(widths, usual[alike] / 2) / STEPS_A_RANGE
+    steps = np.maximum(widths, usual[alike] / 4) / STEPS_A_RANGE
     bounds = np.zeros(len(taps), BOUND)
     bounds["tap"], bounds["low"], bounds["high"] = np.arange(len(taps)), np.floor(low), np.ceil(high)
     bounds["shift"], bounds["cap"] = np.round(np.log2(np.maximum(steps, 1))), CAP

@@ -83,6 +83,10 @@ def working_copy(photos: PhotoSet, geometry: Geometry, photo: int, number: int, 
     return lit  # type: ignore[return-value]
 
 
+def relit(frame: Frame, gain: float) -> Frame:
+    return cv2.convertScaleAbs(frame, alpha=gain)  # type: ignore[return-value]
+
+
 def _posed(
     pixels: NDArray[Any],
     drift: Drift,

@@ -62,7 +62,7 @@ def margin_for(bad_leads: Scores, max_escapes: float) -> int:
 
 def anomaly_limit(good_excesses: Scores) -> tuple[int, float]:
     """The limit, and a confidence slope. With no bad photo to calibrate on, a typical good part gets 0.99."""
-    limit = math.ceil(np.quantile(good_excesses, 1 - ANOMALY_FALSE_REJECTS))
+    limit = int(np.quantile(good_excesses, 1 - ANOMALY_FALSE_REJECTS)) + 1
     return limit, math.log(99) / max(limit - float(np.median(good_excesses)), 1)
 
 

@@ -1,5 +1,7 @@
 """The `pooled` method: pick the jets and pools that are worth most, then boost trees on augmented copies."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ecojet.model.capacity import STOCK
@@ -28,6 +30,7 @@ ROWS_A_PHOTO = (4, 60)
 
 MOST_COPIES = 150
 RANKING_TREES = 256
+SIBLING_DISCOUNT = 0.4
 
 
 def fit_pooled(job: Job, recipe: Recipe, chosen: Indices) -> JetModel:
@@ -42,8 +45,7 @@ def fit_pooled(job: Job, recipe: Recipe, chosen: Indices) -> JetModel:
 
     every_jet = probe_reader(geometry)
     worth = np.bincount(every_jet.taps["jet"], gains(every_jet))
-    ranked: list[Jet] = [every_jet.jets[index] for index in np.argsort(-worth, kind="stable")]
-    jets = list(dict.fromkeys([*sentinel_jets(geometry), *ranked]))[: settings.n_jets]
+    jets = _best_jets(dict(zip(every_jet.jets, worth, strict=True)), sentinel_jets(geometry), settings.n_jets)
 
     taps = pool_taps(geometry, jets)
     if len(taps) > STOCK.pool_taps:
@@ -58,3 +60,18 @@ def fit_pooled(job: Job, recipe: Recipe, chosen: Indices) -> JetModel:
     labels = photos.labels[copies.photo]
     forest = Boosted(values, labels, photos.n_classes, settings.n_trees, settings.depth, settings.seed).forest()
     return assemble(geometry, jets, taps, forest, familiarity_of(job, reader, copies, values), job.decision)
+
+
+def _best_jets(worth: dict[Jet, float], given: Sequence[Jet], count: int) -> list[Jet]:
+    """Jets that differ only in their blur tell much the same, so each one taken lowers its siblings' worth."""
+    chosen = list(given)
+
+    def added_worth(jet: Jet) -> float:
+        siblings = sum(
+            (jet.plane, jet.delta_x, jet.delta_y) == (each.plane, each.delta_x, each.delta_y) for each in chosen
+        )
+        return worth[jet] * SIBLING_DISCOUNT**siblings
+
+    while len(chosen) < min(count, len(worth)):
+        chosen.append(max((jet for jet in worth if jet not in chosen), key=added_worth))
+    return chosen

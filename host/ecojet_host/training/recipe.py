@@ -4,7 +4,6 @@ Mirroring ruins digits, costs a little where the light comes from one side, and 
 can be anywhere. So each is tried, and judged on photos that its small model did not see.
 """
 
-import math
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -21,14 +20,13 @@ from ecojet_host.training.pool_reader import PoolReader, candidate_jets, pool_ta
 from ecojet_host.training.splits import folds, subsample
 
 PROBE_PHOTOS = 1200
-PROBE_ROWS = 4000
+PROBE_ROWS = 5000
 PROBE_COPIES = 40
 PROBE_TAPS = 1200
 PROBE_TREES = 200
 PROBE_DEPTH = 5
 PROBE_FOLDS = 3
-ENOUGH_JUDGED = 250
-JUDGED_COPIES = 4
+JUDGED_COPIES = 3
 
 
 @dataclass(frozen=True)
@@ -69,9 +67,8 @@ def _probe_error(job: Job, sample: Indices, recipe: Recipe) -> float:
     """Summed over held-out photos and some drifted copies of them, posed as the line will pose them."""
     photos, seed, labels = job.photos, job.settings.seed, job.photos.labels
     splits = folds(sample, labels, job.groups, PROBE_FOLDS, seed)
-    splits = splits[: math.ceil(ENOUGH_JUDGED / max(len(splits[0][1]), 1))]
     reader = probe_reader(recipe.geometry, PROBE_TAPS)
-    copies = Copies.balanced(np.unique(np.concatenate([kept for kept, _ in splits])), labels, PROBE_ROWS, PROBE_COPIES)
+    copies = Copies.balanced(sample, labels, PROBE_ROWS, PROBE_COPIES)
     values = reader.read_copies(photos, copies, recipe.drift, seed)
     error = 0.0
     for kept, held_out in splits:

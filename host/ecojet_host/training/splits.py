@@ -20,6 +20,7 @@ COPY_DISTANCE = 1.0
 # Fixtured parts can all be that alike, so a copy must also be far nearer than its class's photos usually are.
 COPY_SHARE_OF_USUAL = 0.15
 PAIRS_SAMPLED = 1000
+RUNS_A_FOLD = 4
 
 
 def duplicate_groups(photos: PhotoSet) -> Indices:
@@ -64,18 +65,22 @@ def _near_pairs(thumbnails: NDArray[np.float64]) -> Indices:
 def folds(
     chosen: Indices, labels: Indices, groups: Indices, count: int, seed: int | Sequence[int]
 ) -> list[tuple[Indices, Indices]]:
-    """(kept, held out) pairs of the chosen photos. Each class is dealt out evenly, a group at a time.
+    """(kept, held out) pairs of the chosen photos. Each class is dealt out evenly, in runs of groups.
 
+    Photos that lie together were mostly taken together, in one light; scattered over both sides, they
+    would reward a model for learning the light.
     A class that is one group is never held out, since nothing could then learn it.
     """
     rng = np.random.default_rng(seed)
     _, first, group_of = np.unique(groups[chosen], return_index=True, return_inverse=True)
     group_labels, fold_of_group, dealt = labels[chosen][first], np.full(len(first), -1), 0
     for label in np.unique(group_labels):
-        members = rng.permutation(np.flatnonzero(group_labels == label))
+        members = np.flatnonzero(group_labels == label)
         if len(members) > 1:
-            fold_of_group[members] = (dealt + np.arange(len(members))) % count
-            dealt += len(members)
+            runs = min(len(members), RUNS_A_FOLD * count)
+            in_order = np.roll(members[np.argsort(first[members])], rng.integers(len(members)))
+            fold_of_group[in_order] = (dealt + np.arange(len(members)) * runs // len(members)) % count
+            dealt += runs
     fold_of = fold_of_group[group_of]
     return [(chosen[fold_of != fold], chosen[fold_of == fold]) for fold in range(max(1, min(count, dealt)))]
 

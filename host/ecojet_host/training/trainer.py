@@ -17,6 +17,7 @@ from ecojet.model.verdict import Verdict
 from ecojet.parallel import thread_map
 from ecojet_host.progress import progress, stage
 from ecojet_host.training.anomaly import fit_anomaly
+from ecojet_host.training.augment import relit
 from ecojet_host.training.border import warn_if_border_tells
 from ecojet_host.training.calibrate import anomaly_limit, calibrated
 from ecojet_host.training.classes import settle_classes
@@ -35,6 +36,8 @@ FOLDS = 5
 MIN_PHOTOS_A_CLASS = 3
 ENOUGH_HELD_OUT = 200
 ENOUGH_GOOD_OR_BAD = 60  # no escape in 60 bad parts bounds the rate at 5%
+# A limit set on the photos alone would reject many good parts at the first change in the light.
+ANOMALY_GAINS = (0.85, 1.15)
 
 Split = tuple[Indices, Indices]
 
@@ -50,14 +53,18 @@ def train(source: Source, classes: Sequence[str], labels: Indices, settings: Set
     splits = _enough(job, folds(everything, job.photos.labels, job.groups, FOLDS, settings.seed))
     fit = _method(job, splits[0][0], record)
     verdicts: list[Verdict] = []
+    drifted: list[Verdict] = []
     for number, (kept, held_out) in enumerate(splits, 1):
         with stage(f"trial {number} of {len(splits)}"):
-            verdicts += _measure(job, fit(kept), held_out)
+            trial = fit(kept)
+            verdicts += _measure(job, trial, held_out)
+            for gain in ANOMALY_GAINS if trial.anomaly else ():
+                drifted += _measure(job, trial, held_out, gain)
     with stage("final model"):
         model = fit(everything)
 
     truth = job.photos.labels[np.concatenate([held_out for _, held_out in splits])]
-    model, verdicts = _calibrate(model, verdicts, truth, settings)
+    model, verdicts = _calibrate(model, verdicts, drifted, truth, settings)
     record["held_out"] = Evaluation(model.decision, [model.decision.labels[each] for each in truth], verdicts).summary()
     if excess := STOCK.exceeded_by(model):
         log.info("this model runs on the CPU, but is too large for the stock overlay (%s)", "; ".join(excess))
@@ -102,20 +109,20 @@ def _method(job: Job, first_kept: Indices, record: dict[str, Any]) -> Callable[[
     return partial(fit_pooled, job, recipe)
 
 
-def _measure(job: Job, model: JetModel, held_out: Indices) -> list[Verdict]:
+def _measure(job: Job, model: JetModel, held_out: Indices, gain: float = 1) -> list[Verdict]:
     """From the photos themselves, by the reference, which is quicker than compiling a kernel for one use."""
     device = Model(model, "numpy")
-    verdicts = thread_map(lambda index: device.classify(job.photos.source.read(index)), held_out.tolist())
+    verdicts = thread_map(lambda index: device.classify(relit(job.photos.frame(index), gain)), held_out.tolist())
     return list(progress(verdicts, "measuring", len(held_out)))
 
 
 def _calibrate(
-    model: JetModel, verdicts: list[Verdict], truth: Indices, settings: Settings
+    model: JetModel, verdicts: list[Verdict], drifted: list[Verdict], truth: Indices, settings: Settings
 ) -> tuple[JetModel, list[Verdict]]:
     """The model with its margins set, and the held-out verdicts under them."""
     scores = np.array([verdict.scores for verdict in verdicts], np.int64)
     if model.anomaly:
-        limit, slope = anomaly_limit(scores[:, 1])
+        limit, slope = anomaly_limit(np.array([verdict.scores[1] for verdict in verdicts + drifted]))
         scores[:, 0] = limit
         decision = replace(model.decision, confidence_slope=slope)
         model = replace(model, anomaly=replace(model.anomaly, limit=limit), decision=decision)
