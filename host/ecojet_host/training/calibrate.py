@@ -60,9 +60,12 @@ def margin_for(bad_leads: Scores, max_escapes: float) -> int:
     return int(np.sort(bad_leads)[-max(rank, 1)]) + 1
 
 
-def anomaly_limit(good_excesses: Scores) -> tuple[int, float]:
-    """The limit, and a confidence slope. With no bad photo to calibrate on, a typical good part gets 0.99."""
-    limit = int(np.quantile(good_excesses, 1 - ANOMALY_FALSE_REJECTS)) + 1
+def anomaly_limit(good_excesses: list[list[int]]) -> tuple[int, float]:
+    """The limit that holds in every row's light, and a confidence slope.
+
+    With no bad photo to calibrate on, a typical good part gets 0.99.
+    """
+    limit = int(np.quantile(good_excesses, 1 - ANOMALY_FALSE_REJECTS, axis=1).max()) + 1
     return limit, math.log(99) / max(limit - float(np.median(good_excesses)), 1)
 
 

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 WIDENING = 0.25
 OUTSIDE_ALLOWED_ONE_IN = 32
-ROWS = 6000
+ROWS = 3000
 STRAY_SHARE = 0.02
 
 

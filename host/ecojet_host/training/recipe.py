@@ -4,8 +4,9 @@ Mirroring ruins digits, costs a little where the light comes from one side, and 
 can be anywhere. So each is tried, and judged on photos that its small model did not see.
 """
 
+import math
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
@@ -27,6 +28,9 @@ PROBE_TREES = 200
 PROBE_DEPTH = 5
 PROBE_FOLDS = 3
 JUDGED_COPIES = 3
+USUAL_PIXELS = 100 * 100
+# A probe's error moves by about 7% from seed to seed. Dropping a mirror, or leaving the usual size, must beat that.
+DOUBT = 1.12
 
 
 @dataclass(frozen=True)
@@ -37,13 +41,18 @@ class Recipe:
 
 def choose_recipe(job: Job, chosen: Indices) -> Recipe:
     geometries = candidate_geometries(job.photos.geometry, job.settings.binning)
-    middle = geometries[len(geometries) // 2]
+    usual = min(geometries, key=lambda each: abs(math.log(each.width * each.height / USUAL_PIXELS)))
     sample = subsample(chosen, job.photos.labels, PROBE_PHOTOS, job.settings.seed)
-    error = cache(partial(_probe_error, job, sample))
+
+    @cache
+    def doubted_error(recipe: Recipe) -> float:
+        departures = (recipe.geometry != usual) + (recipe.drift.symmetries != SYMMETRIES)
+        return _probe_error(job, sample, recipe) * DOUBT**departures
+
     with stage("choosing poses"):
-        posed = min((Recipe(middle, drift) for drift in _poses(middle, job.settings.rotate)), key=error)
+        posed = min((Recipe(usual, drift) for drift in _poses(usual, job.settings.rotate)), key=doubted_error)
     with stage("choosing the binning"):
-        return min((Recipe(geometry, posed.drift) for geometry in reversed(geometries)), key=error)
+        return min((Recipe(geometry, posed.drift) for geometry in reversed(geometries)), key=doubted_error)
 
 
 def probe_reader(geometry: Geometry, most_taps: int | None = None) -> PoolReader:

@@ -53,13 +53,14 @@ def train(source: Source, classes: Sequence[str], labels: Indices, settings: Set
     splits = _enough(job, folds(everything, job.photos.labels, job.groups, FOLDS, settings.seed))
     fit = _method(job, splits[0][0], record)
     verdicts: list[Verdict] = []
-    drifted: list[Verdict] = []
+    drifted: list[list[Verdict]] = [[] for _ in ANOMALY_GAINS]
     for number, (kept, held_out) in enumerate(splits, 1):
         with stage(f"trial {number} of {len(splits)}"):
             trial = fit(kept)
             verdicts += _measure(job, trial, held_out)
-            for gain in ANOMALY_GAINS if trial.anomaly else ():
-                drifted += _measure(job, trial, held_out, gain)
+            if trial.anomaly:
+                for gain, under_gain in zip(ANOMALY_GAINS, drifted, strict=True):
+                    under_gain += _measure(job, trial, held_out, gain)
     with stage("final model"):
         model = fit(everything)
 
@@ -75,14 +76,14 @@ def make_job(source: Source, classes: Sequence[str], labels: Indices, settings: 
     decision, labels = settle_classes(tuple(classes), labels, settings)
     photos = load_photos(source, labels, int(labels.max()) + 1, settings.crop)
     groups = duplicate_groups(photos)
-    for label in range(photos.n_classes):
-        distinct = len(np.unique(groups[labels == label]))
+    originals = np.unique(groups, return_index=True)[1]
+    for label, distinct in enumerate(np.bincount(labels[originals], minlength=photos.n_classes)):
         if distinct < MIN_PHOTOS_A_CLASS:
             raise DatasetError(
                 f"the class {decision.labels[label]!r} has {distinct} distinct photo{'s' * (distinct != 1)}; "
                 f"it needs {MIN_PHOTOS_A_CLASS} to train at all, and 10 or more to be of use"
             )
-    if copies := len(groups) - len(np.unique(groups)):
+    if copies := len(groups) - len(originals):
         log.info("%d photos are copies of others; each is held out together with its original", copies)
     return Job(photos, groups, find_strays(photos), decision, settings)
 
@@ -117,12 +118,12 @@ def _measure(job: Job, model: JetModel, held_out: Indices, gain: float = 1) -> l
 
 
 def _calibrate(
-    model: JetModel, verdicts: list[Verdict], drifted: list[Verdict], truth: Indices, settings: Settings
+    model: JetModel, verdicts: list[Verdict], drifted: list[list[Verdict]], truth: Indices, settings: Settings
 ) -> tuple[JetModel, list[Verdict]]:
     """The model with its margins set, and the held-out verdicts under them."""
     scores = np.array([verdict.scores for verdict in verdicts], np.int64)
     if model.anomaly:
-        limit, slope = anomaly_limit(np.array([verdict.scores[1] for verdict in verdicts + drifted]))
+        limit, slope = anomaly_limit([[each.scores[1] for each in light] for light in (verdicts, *drifted)])
         scores[:, 0] = limit
         decision = replace(model.decision, confidence_slope=slope)
         model = replace(model, anomaly=replace(model.anomaly, limit=limit), decision=decision)
