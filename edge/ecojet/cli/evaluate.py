@@ -52,6 +52,9 @@ def evaluate_folder(
     results = list(model.classify_files(files.paths))
     raise_for_bad_photos([result for result in results if isinstance(result, FrameError)])
     evaluation = Evaluation(model.definition.decision, truth, [each for each in results if isinstance(each, Verdict)])
+    if report:
+        write_report(report, Path(model_path).name, model.definition, files, evaluation)
+        log.info("wrote %s", report)
     summary = evaluation.summary()
     if as_json:
         print(json.dumps({**summary, "folder": str(files.folder), "backend": model.backend}))
@@ -60,6 +63,3 @@ def evaluate_folder(
         print()
         rows = [(true, *counts.values()) for true, counts in evaluation.confusion.items()]
         print_table([("truth \\ verdict", *model.labels), *rows], numbers_from=1)
-    if report:
-        write_report(report, Path(model_path).name, model.definition, files, evaluation)
-        log.info("wrote %s", report)

@@ -9,6 +9,7 @@ from ecojet_host.demo.parts import render_set
 from ecojet_host.progress import progress
 from ecojet_host.training.augment import SYMMETRIES, Drift
 from ecojet_host.training.eco import fit_eco
+from ecojet_host.training.framing import candidate_geometries
 from ecojet_host.training.job import Job
 from ecojet_host.training.photos import Source
 from ecojet_host.training.pooled import fit_pooled
@@ -27,8 +28,9 @@ POOLED_PHOTOS_A_CLASS = 25
 def standard_models() -> Iterator[tuple[str, JetModel]]:
     for size, colour in progress([(size, colour) for size in SIZES for colour in (False, True)], "training and timing"):
         job = _job(POOLED_PHOTOS_A_CLASS, size, colour, Settings())
-        recipe = Recipe(job.photos.geometry, Drift(symmetries=SYMMETRIES))
-        yield "pooled", fit_pooled(job, recipe, np.arange(len(job.groups)))
+        # The coarsest binning of the largest frame is our worst case: reading it is nearly all the work.
+        for geometry in candidate_geometries(job.photos.geometry, None)[: None if size == SIZES[-1] else 1]:
+            yield "pooled", fit_pooled(job, Recipe(geometry, Drift(symmetries=SYMMETRIES)), np.arange(len(job.groups)))
     job = _job(PAPER_PHOTOS_A_CLASS, PAPER_SIZE, False, PAPER_SETTINGS)
     yield "eco, 30 features", fit_eco(job, np.arange(len(job.groups)))
 
