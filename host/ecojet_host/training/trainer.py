@@ -77,7 +77,7 @@ def make_job(source: Source, classes: Sequence[str], labels: Indices, settings: 
     photos = load_photos(source, labels, int(labels.max()) + 1, settings.crop)
     groups = duplicate_groups(photos)
     originals = np.unique(groups, return_index=True)[1]
-    for label, distinct in enumerate(np.bincount(labels[originals], minlength=photos.n_classes)):
+    for label, distinct in enumerate(np.bincount(labels[originals], minlength=photos.n_classes).tolist()):
         if distinct < MIN_PHOTOS_A_CLASS:
             raise DatasetError(
                 f"the class {decision.labels[label]!r} has {distinct} distinct photo{'s' * (distinct != 1)}; "
