@@ -16,7 +16,7 @@ from ecojet.frames.prepare import checked_pixels
 from ecojet.model.geometry import MAX_PIXELS
 
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "GIF", "WEBP")
-BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION, PLANAR_CONFIGURATION = 258, 262, 284  # TIFF tags
+BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION, ORIENTATION, PLANAR_CONFIGURATION = 258, 262, 274, 284  # TIFF and EXIF tags
 TOO_LARGE = f"would unpack to more than the limit of {MAX_PIXELS // 10**6} megapixels"
 
 # Our own limit is lower, and has a clearer message.
@@ -60,7 +60,8 @@ def _decode(path: PathLike) -> Pixels:
 
 def _upright_pixels(image: Image.Image) -> Pixels:
     image.load()
-    if image.format != "TIFF":  # loading has already turned a TIFF
+    # Loading has already turned a TIFF, and transposing would copy even an upright photo.
+    if image.format != "TIFF" and image.getexif().get(ORIENTATION, 1) != 1:
         image = ImageOps.exif_transpose(image) or image
     if image.mode == "I":  # how Pillow hands over some 16-bit files
         pixels = np.asarray(image)

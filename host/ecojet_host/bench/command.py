@@ -82,7 +82,6 @@ def measure(definition: JetModel) -> dict[str, Any]:
     return {
         "frame": str(size),
         "binning": definition.geometry.binning,
-        "same_scores": True,
         "classify_us": round(classify_us, 1),
         "peer_us": round(peer_us, 1),
         "ratio": round(peer_us / classify_us, 1),

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from ecojet.backends import reference
 from ecojet.backends.kernel_abi import cell_numbers, level_side, level_starts
 from ecojet.frames import Frame
-from ecojet.model.checks import INT16_MAX, INT16_MIN
 from ecojet.model.forest import LEAF, Forest
 from ecojet.model.jet import Jet, Plane, weights
 from ecojet.model.jet_model import JetModel
@@ -44,7 +43,7 @@ class OpenCvModel:
             layer[jet.reach_y : geometry.height, jet.reach_x : geometry.width] = True
         self._invalid = np.flatnonzero(~valid)
         self._pools = np.empty((level_starts(geometry)[-1], len(POOL_KINDS), len(pooled)), np.int32)
-        self._pools[:] = np.array([0, INT16_MIN, INT16_MAX])[:, None]
+        self._pools[:] = [[reference.POOLS[kind][1]] for kind in POOL_KINDS]
 
         layer, self._pointed = np.argsort(order)[taps["jet"]], is_point(taps)
         points, pools = taps[self._pointed], taps[~self._pointed]

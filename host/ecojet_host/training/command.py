@@ -9,7 +9,7 @@ import numpy as np
 
 from ecojet import Model, read_photo
 from ecojet.cli.info import outline
-from ecojet.cli.output import print_table
+from ecojet.cli.output import print_table, printable
 from ecojet.evaluation import describe
 from ecojet.files import PathLike, check_writable
 from ecojet.frames.folders import find_labelled
@@ -46,4 +46,4 @@ def train_folder(folder: PathLike, output: PathLike, settings: Settings) -> None
     print_table([*outline(model), ("back end", device.backend), *figures])
     if model.decision.good:
         log.info("the pass margin was set on those same photos; confirm it on others with `ecojet evaluate`")
-    print_table([(f"wrote {output} in {time.monotonic() - started:.0f} s",)])
+    print(printable(f"wrote {output} in {time.monotonic() - started:.0f} s"))

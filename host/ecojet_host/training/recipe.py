@@ -63,12 +63,11 @@ def probe_reader(geometry: Geometry, most_taps: int | None = None) -> PoolReader
 
 
 def _poses(geometry: Geometry, rotate: bool) -> list[Drift]:
-    mirrors = SYMMETRIES
     if rotate:
-        return [Drift(rotate=True), Drift(rotate=True, symmetries=mirrors)]
-    poses = [Drift(), Drift(symmetries=mirrors[:1]), Drift(symmetries=mirrors)]
+        return [Drift(rotate=True), Drift(rotate=True, symmetries=SYMMETRIES)]
+    poses = [Drift(), Drift(symmetries=SYMMETRIES[:1]), Drift(symmetries=SYMMETRIES)]
     if geometry.crop.width // 16 == geometry.crop.height // 16:
-        poses.append(Drift(rotate=0.5, symmetries=mirrors))  # the other half keep what the usual angle tells
+        poses.append(Drift(rotate=0.5, symmetries=SYMMETRIES))  # the other half keep what the usual angle tells
     return poses
 
 
