@@ -61,11 +61,11 @@ def working_frame(geometry: Geometry, frame: Frame) -> Integers:
 
 
 def grey(red: Any, green: Any, blue: Any) -> Any:
-    return (red + 2 * green + blue + 2) >> 2
+    return (red + (green << 1) + blue + 2) >> 2
 
 
 def colour_planes(red: Any, green: Any, blue: Any) -> list[Any]:
-    """In the order of `Plane`. Plain operators, so that the kernel compiler can use it too."""
+    """In the order of `Plane`. Plain operators, so that the kernel and the gateware are built from it too."""
     return [grey(red, green, blue), red - green, ((red + green) >> 1) - blue]
 
 

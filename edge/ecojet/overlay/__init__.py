@@ -1,0 +1,1 @@
+"""The FPGA accelerator as software sees it. The gateware is generated from these same definitions."""

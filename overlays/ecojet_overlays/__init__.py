@@ -1,0 +1,1 @@
+"""The FPGA accelerator: its gateware, its simulator and its Vivado flow."""

@@ -1,0 +1,1 @@
+"""The gateware, compiled by Verilator, behind the same driver as the board."""

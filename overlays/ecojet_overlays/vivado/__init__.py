@@ -1,0 +1,1 @@
+"""The Vivado project that makes a PYNQ overlay of the gateware."""
