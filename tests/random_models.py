@@ -1,5 +1,7 @@
 """Valid models with nothing learnt in them, to reach the corners that training never does."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ecojet.backends.reference import read_taps
@@ -16,7 +18,7 @@ def between(rng, low, high):
     return int(rng.integers(low, high + 1))
 
 
-def random_geometry(rng, binning=None, channels=None):
+def random_geometry(rng, binning=None, channels=None, cells=32):
     binning = binning or int(rng.choice([1, 1, 2, 4, 8, 16]))
     width, height = (between(rng, 4, int(rng.choice([12, 40, 90]))) for _ in range(2))
     crop = Box(
@@ -27,13 +29,15 @@ def random_geometry(rng, binning=None, channels=None):
     )
     spare = between(rng, 0, 1) * between(rng, 1, 9)
     frame = FrameFormat(crop.x + crop.width + spare, crop.y + crop.height + spare, channels or int(rng.choice([1, 3])))
-    return Geometry(frame, crop, binning, 4 * between(rng, 1, 7), between(rng, -(-height // 32), height))
+    narrowest = -(-width // (4 * cells))
+    cell_width, cell_height = 4 * between(rng, narrowest, narrowest + 6), between(rng, -(-height // cells), height)
+    return Geometry(frame, crop, binning, cell_width, cell_height)
 
 
-def random_jet(rng, geometry):
+def random_jet(rng, geometry, delta=2, sigma=8):
     while True:
-        deltas = [between(rng, 0, 2) for _ in range(2)]
-        sigmas = [between(rng, 0, int(rng.choice([2, 4, 8]))) for _ in range(2)]
+        deltas = [between(rng, 0, delta) for _ in range(2)]
+        sigmas = [between(rng, 0, min(int(rng.choice([2, 4, 8])), sigma)) for _ in range(2)]
         plane = between(rng, 0, geometry.frame.channels - 1)
         jet = Jet.fitted(plane, *deltas, *sigmas, limit=pooled_jet_limit(geometry) >> between(rng, 0, 1))
         if jet.reach_x < geometry.width and jet.reach_y < geometry.height:
@@ -78,17 +82,17 @@ def random_frames(rng, frame, count=6):
     return [np.ascontiguousarray(each) for each in frames]
 
 
-def random_forest(rng, seen, n_classes, grouped):
+def random_forest(rng, seen, n_classes, grouped, depth):
     """Thresholds sit on, just below and just above values that the test frames give."""
     n_groups, size = between(rng, 1, 12), between(rng, 1, 9)
-    max_depth = between(rng, 0, 6)
+    max_depth = between(rng, 0, depth)
     depths, nodes = [0] * (n_groups * size), []
-    for depth in depths:
-        if depth < max_depth and rng.random() < 0.85:
+    for level in depths:
+        if level < max_depth and rng.random() < 0.85:
             tap = between(rng, 0, seen.shape[1] - 1)
             threshold = np.clip(rng.choice(seen[:, tap]) + between(rng, -1, 1), -32768, 32767)
             nodes.append((tap, threshold, len(depths), 0))
-            depths += [depth + 1] * 2
+            depths += [level + 1] * 2
         else:
             value = between(rng, -1, 2) if grouped else between(rng, -32768, 32767)
             nodes.append((LEAF, value, 0, between(rng, 0, n_classes - 1)))
@@ -108,7 +112,7 @@ def random_envelope(rng, taps, seen):
     return Envelope(np.array(rows, BOUND), between(rng, 0, 10**6))
 
 
-def random_model(rng, geometry=None, points=False, grouped=False, anomaly=False, jets=None):
+def random_model(rng, geometry=None, points=False, grouped=False, anomaly=False, jets=None, depth=6):
     """The model, and frames that exercise it."""
     geometry = geometry or random_geometry(rng)
     jets = jets or tuple(random_jet(rng, geometry) for _ in range(between(rng, 2, 5)))
@@ -120,9 +124,26 @@ def random_model(rng, geometry=None, points=False, grouped=False, anomaly=False,
         geometry,
         jets,
         taps,
-        Forest(0, np.empty(0, NODE), (0, 0)) if anomaly else random_forest(rng, seen, len(labels), grouped),
+        Forest(0, np.empty(0, NODE), (0, 0)) if anomaly else random_forest(rng, seen, len(labels), grouped, depth),
         random_envelope(rng, taps, seen),
         Decision(labels, labels[:1], between(rng, 0, 100), 0.001),
         random_envelope(rng, taps, seen) if anomaly else None,
     )
     return model, frames
+
+
+def model_within(rng, capacity, **kinds):
+    """A random model of any kind that the capacity holds, and its frames."""
+    while True:
+        binning = int(rng.choice([each for each in (1, 1, 2, 4, 8, 16) if each <= capacity.binning]))
+        geometry = random_geometry(rng, binning, int(rng.choice([1, capacity.channels])), capacity.cells_a_side)
+        if rng.random() < 0.5:  # the finest cells there can be
+            width, height = (-(-side // capacity.cells_a_side) for side in (geometry.width, geometry.height))
+            geometry = replace(geometry, cell_width=-(-width // 4) * 4, cell_height=height)
+        count = between(rng, 1, min(capacity.jets, int(rng.choice([3, 12]))))
+        jets = tuple(random_jet(rng, geometry, capacity.delta, capacity.sigma) for _ in range(count))
+        chosen = {"points": capacity.point_taps and rng.random() < 0.6, "grouped": rng.random() < 0.4}
+        chosen |= {"anomaly": rng.random() < 0.15} | kinds
+        model, frames = random_model(rng, geometry, jets=jets, depth=capacity.depth, **chosen)
+        if not capacity.exceeded_by(model):
+            return model, frames

@@ -98,7 +98,7 @@ def test_bench_compares_equal_scores(caps_model):
         (["train", "{caps}", "-o", "m", "--crop", "1,2,3"], "four whole numbers"),
         (["evaluate", "{model}", "{caps}", "--report", "{model}"], "would be overwritten"),
         (["classify", "{caps}/test/good/0030.png", "{model}"], "not an ecojet model"),
-        (["classify", "{model}", "{caps}", "--backend", "fpga"], "needs the FPGA overlay"),
+        (["classify", "{model}", "{caps}", "--backend", "fpga"], "pynq is not installed"),
         (["demo", "-o", "{caps}"], "is not empty"),
     ],
 )

@@ -212,7 +212,7 @@ def test_with_no_kernel_auto_uses_numpy_and_says_how_to_get_one(caps, caps_model
     assert "there is no kernel" in by_name.stderr
 
 
-@pytest.mark.parametrize("name", ["fpga", "sim", "gpu"])
+@pytest.mark.parametrize("name", ["fpga", "gpu"])
 def test_a_back_end_asked_for_by_name_never_turns_into_another(name, rng):
     with pytest.raises(BackendError, match=name):
         Model(random_model(rng)[0], name)

@@ -28,9 +28,14 @@ class Model:
         self.definition = definition
         self.labels = definition.decision.labels
         self._backend, self.backend_reason = choose_backend(definition, backend)
-        self.backend = self._backend.name
+        self._asked_for = backend
         self._shape = definition.geometry.frame.shape
         self._verdict = definition.decision.judge(definition.familiarity.limit)
+
+    @property
+    def backend(self) -> str:
+        """The one in use now: with `auto`, the CPU takes over while the FPGA is failing."""
+        return self._backend.name
 
     def classify(self, frame: Any) -> Verdict:
         """One picture: uint8 or uint16, HxW or HxWx3 in RGB order. Another size is scaled first."""
@@ -74,8 +79,8 @@ class Model:
             raise FrameError(f"the frame {error}" if index is None else f"frame {index} {error}") from error
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """For multiprocessing: the other process loads the kernel for itself."""
-        return Model, (self.definition, self.backend)
+        """For multiprocessing: the other process chooses and loads a back end for itself."""
+        return Model, (self.definition, self._asked_for)
 
     def __repr__(self) -> str:
         return f"<ecojet.Model of {', '.join(self.labels)}; {self.definition.geometry.frame}; on {self.backend}>"

@@ -1,37 +1,44 @@
-"""The gateware as text, and the identity that names one build of it."""
+"""The gateware as one Verilog file."""
 
-import hashlib
-from pathlib import Path
+from amaranth import Shape
+from amaranth.back import rtlil
+from amaranth.lib.wiring import In
 
-import ecojet
 from ecojet.overlay.design import Design
+from ecojet_overlays.gateware.top import Top
+from ecojet_overlays.tools import run_yosys
 
-PACKAGE = Path(__file__).parent
 MODULE_NAME = "ecojet_core"
-_GENERATED_FROM = (
-    "model/*.py",
-    "overlay/design.py",
-    "overlay/tables.py",
-    "overlay/protocol.py",
-    "backends/reference.py",
-)
+INNER_NAME = "ecojet_gateware"
 
-
-def fingerprint(design: Design, *more: object) -> str:
-    """Of the sources, which takes a thousandth of the time that elaborating them does."""
-    sources = sorted(PACKAGE.glob("gateware/*.py"))
-    sources += [path for pattern in _GENERATED_FROM for path in sorted(Path(ecojet.__file__).parent.glob(pattern))]
-    return hashlib.sha256(repr((design, more, [path.read_bytes() for path in sources])).encode()).hexdigest()[:16]
-
-
-def identity_of(design: Design, *more: object) -> int:
-    return int(fingerprint(design, *more)[:8], 16)
+PORT_ATTRIBUTES = {
+    "aclk": (
+        'X_INTERFACE_INFO = "xilinx.com:signal:clock:1.0 aclk CLK"',
+        'X_INTERFACE_PARAMETER = "ASSOCIATED_BUSIF s_axis:m_axis:s_axil, ASSOCIATED_RESET aresetn"',
+    ),
+    "aresetn": (
+        'X_INTERFACE_INFO = "xilinx.com:signal:reset:1.0 aresetn RST"',
+        'X_INTERFACE_PARAMETER = "POLARITY ACTIVE_LOW"',
+    ),
+}
 
 
 def verilog(design: Design, identity: int) -> str:
-    from amaranth.back.verilog import convert  # only a miss of the simulator's cache needs Amaranth
-
-    from ecojet_overlays.gateware.top import Top
-
     top = Top(design, identity)
-    return convert(top, name=MODULE_NAME, ports=list(top.ports.values()), emit_src=False)
+    # No result depends on a word that was never written, and the memories' zeros would be most of the text.
+    script = "read_rtlil in.il; delete t:$meminit_v2; proc -nomux -norom; memory_collect; write_verilog -norename out.v"
+    (gateware,) = run_yosys(script, {"in.il": rtlil.convert(top, name=INNER_NAME, emit_src=False)}, "out.v")
+    return _wrapper(top) + gateware
+
+
+def _wrapper(top: Top) -> str:
+    """Yosys would copy the ports' attributes to every wire that they feed, so they go on a module of their own."""
+    declarations = []
+    for name, member in top.signature.members.items():
+        width = Shape.cast(member.shape).width
+        attributes = "".join(f"  (* {attribute} *)\n" for attribute in PORT_ATTRIBUTES.get(name, ()))
+        bits = f"[{width - 1}:0] " if width > 1 else ""
+        declarations.append(f"{attributes}  {'input' if member.flow == In else 'output'} wire {bits}{name}")
+    ports = ",\n".join(declarations)
+    connections = ",\n".join(f"    .{name}({name})" for name in top.signature.members)
+    return f"module {MODULE_NAME} (\n{ports}\n);\n  {INNER_NAME} gateware (\n{connections}\n  );\nendmodule\n\n"

@@ -1,61 +1,71 @@
 """Picking a back end, and proving it against the reference before it gives a verdict."""
 
 import logging
-import random
 from collections.abc import Callable
-
-import numpy as np
+from functools import partial
+from importlib.util import find_spec
 
 from ecojet.backends import Backend
+from ecojet.backends.fallback import FallbackBackend
 from ecojet.backends.native import NativeBackend
 from ecojet.backends.reference import NumpyBackend
-from ecojet.errors import BackendError
-from ecojet.frames import Frame
-from ecojet.model.geometry import Geometry
+from ecojet.backends.self_test import prove
+from ecojet.errors import BackendError, EcojetError
 from ecojet.model.jet_model import JetModel
+from ecojet.plugins import host_service
 
 log = logging.getLogger(__name__)
 
-FASTEST_FIRST: dict[str, Callable[[JetModel], Backend]] = {"native": NativeBackend}
-NOT_BUILT = ("fpga", "sim")
-NAMES = ("auto", *NOT_BUILT, *FASTEST_FIRST, NumpyBackend.name)
+
+def _fpga(model: JetModel) -> Backend:
+    if not find_spec("pynq"):
+        raise BackendError("pynq is not installed")
+    from ecojet.overlay.board import fpga_backend  # most machines never need the driver
+
+    return fpga_backend(model)
+
+
+def _sim(model: JetModel) -> Backend:
+    return host_service("simulator", "the simulator")(model)
+
+
+BACKENDS: dict[str, Callable[[JetModel], Backend]] = {"fpga": _fpga, "sim": _sim, "native": NativeBackend}
+NAMES = ("auto", *BACKENDS, NumpyBackend.name)
 
 
 def choose_backend(model: JetModel, name: str) -> tuple[Backend, str]:
     """The back end, and why it is that one. One that was asked for by name never turns into another."""
     if name not in NAMES:
         raise BackendError(f"there is no back end {name!r}; choose from {', '.join(NAMES)}")
-    if name in NOT_BUILT:
-        raise BackendError(f"the {name} back end needs the FPGA overlay, which this release lacks; use auto")
-    if name == NumpyBackend.name:
-        return NumpyBackend(model), "asked for by name"
-    if name != "auto":
-        return _proven(model, name), "asked for by name"
-    failures = []
-    for candidate in FASTEST_FIRST:
+    if name == "auto":
+        return _fastest(model)
+    return NumpyBackend(model) if name == NumpyBackend.name else _proven(model, name), "asked for by name"
+
+
+def _fastest(model: JetModel) -> tuple[Backend, str]:
+    """The CPU is made ready even beside a working FPGA, so that no frame has to wait for that."""
+    proven, failures = {}, []
+    for name in ("fpga", "native"):
         try:
-            return _proven(model, candidate), "the fastest that passed its self-test"
+            proven[name] = _proven(model, name)
         except BackendError as error:
             failures.append(str(error))
-    reason = "; ".join(failures)
-    log.warning("using numpy, which gives the same verdicts far more slowly: %s", reason)
-    return NumpyBackend(model), reason
+    backend = proven.get("native") or NumpyBackend(model)
+    if fpga := proven.get("fpga"):
+        backend = FallbackBackend(fpga, backend, partial(prove, fpga, model))
+    reason = "; ".join(["the fastest that passed its self-test", *failures])
+    if backend.name == NumpyBackend.name:
+        log.warning("using numpy, which gives the same verdicts far more slowly: %s", "; ".join(failures))
+    else:
+        fpga_expected = not fpga and find_spec("pynq")
+        log.log(logging.WARNING if fpga_expected else logging.INFO, "using %s, %s", backend.name, reason)
+    return backend, reason
 
 
 def _proven(model: JetModel, name: str) -> Backend:
     try:
-        backend = FASTEST_FIRST[name](model)
-    except BackendError as error:
+        backend = BACKENDS[name](model)
+        prove(backend, model)
+    except EcojetError as error:
         raise BackendError(f"the {name} back end cannot run: {error}") from error
-    frames = [_patchwork(model.geometry, side) for side in (1, 5)]
-    if [backend.run(frame) for frame in frames] != NumpyBackend(model).run_many(frames):
-        raise BackendError(f"the {name} back end failed its self-test: its scores are not the reference's")
     return backend
-
-
-def _patchwork(geometry: Geometry, side: int) -> Frame:
-    """Random squares of `side` working pixels: plain noise would bin to an even grey."""
-    frame, size = geometry.frame, side * geometry.binning + (geometry.binning > 1)
-    shape = (-(-frame.height // size), -(-frame.width // size), *frame.shape[2:])
-    squares = np.frombuffer(random.Random(side).randbytes(int(np.prod(shape))), np.uint8).reshape(shape)
-    return squares.repeat(size, axis=1)[:, : frame.width].repeat(size, axis=0)[: frame.height]

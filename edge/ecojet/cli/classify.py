@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -14,8 +13,6 @@ from ecojet.cli.output import add_backend_option, add_json_option, printable
 from ecojet.errors import FrameError
 from ecojet.frames.folders import find_photos
 from ecojet.model.verdict import Verdict
-
-log = logging.getLogger(__name__)
 
 
 def add_command(commands: Any) -> None:
@@ -29,8 +26,6 @@ def add_command(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     model = load(arguments.model, arguments.backend)
-    if arguments.backend == "auto" and model.backend != "numpy":  # a fall back to numpy has said why already
-        log.info("using %s, %s", model.backend, model.backend_reason)
     files, failed = list(_expanded(arguments.files)), False
     for file, result in zip(files, model.classify_files(files), strict=True):
         if isinstance(result, FrameError):

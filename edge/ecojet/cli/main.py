@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from ecojet import __version__
-from ecojet.cli import classify, evaluate, info
+from ecojet.cli import classify, evaluate, info, overlay
 from ecojet.cli.output import printable
 from ecojet.errors import EcojetError
 from ecojet.plugins import load_group
@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     notes = logging.StreamHandler()
     notes.setFormatter(_Notes())
     logging.basicConfig(handlers=[notes])
-    for package in ("ecojet", "ecojet_host"):
+    for package in ("ecojet", "ecojet_host", "ecojet_overlays"):
         logging.getLogger(package).setLevel(logging.INFO)
 
     try:
@@ -54,7 +54,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="ecojet", description="From a folder of photos to verdicts in microseconds.")
     parser.add_argument("--version", action="version", version=f"ecojet {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (classify, evaluate, info):
+    for module in (classify, evaluate, info, overlay):
         module.add_command(commands)
     # The device's own commands never pay for finding or importing the host's.
     if not argv or argv[0] not in commands.choices:

@@ -1,6 +1,6 @@
 """One build of the accelerator: its capacity, its lanes, and the sizes that follow from them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from ecojet.model.capacity import STOCK, Capacity
 from ecojet.model.geometry import CELL_ALIGNMENT
@@ -9,10 +9,14 @@ from ecojet.model.jet_model import JetModel
 
 LANES = (1, 2, 4, 8)
 STOCK_LANES = 4
+PLL_MHZ = 1000
+CLOCK_DIVISORS = {PLL_MHZ // divisor: divisor for divisor in (20, 12, 10, 9, 8, 7)}
+"""The fabric's clock is the PLL's over a whole number."""
+STOCK_MHZ = 100
 # Two pools a clock keep the work after a frame's last pixel short, however the taps lie.
 POOL_BANKS = 2
 # The steps from one that folds into a cell to the first that may read that cell.
-FOLD_STEPS = 7
+FOLD_STEPS = 6
 
 
 def power_of_two_from(count: int) -> int:
@@ -39,6 +43,10 @@ class Design:
         widest_gain = max(gain(0, needs.sigma), gain(needs.delta, needs.sigma))
         usual_shift = shift_to_fit(PLANE_PEAK * widest_gain**2)
         return cls(replace(needs, shift=max(needs.shift, usual_shift)), lanes)
+
+    def __str__(self) -> str:
+        held = (f"{name.replace('_', ' ')} {value}" for name, value in asdict(self.capacity).items())
+        return ", ".join([f"lanes {self.lanes}", *held])
 
     @property
     def columns(self) -> int:

@@ -57,7 +57,7 @@ class _Buffers(NamedTuple):
 class _Transfer(NamedTuple):
     buffers: _Buffers
     serial: int
-    count: int
+    frames: int
 
 
 class Accelerator:
@@ -65,7 +65,7 @@ class Accelerator:
 
     def __init__(self, port: Port) -> None:
         self._port, self._lock, self._process = port, threading.Lock(), os.getpid()
-        self._serial = 0
+        self._serial = self._frames_a_transfer = 0
         self.design = self._connect()
 
     def _connect(self) -> Design:
@@ -104,8 +104,13 @@ class Accelerator:
 
     def _load(self, program: Program) -> None:
         self._loaded, packet = None, program.packet.view(np.uint8)
-        self._count = max(1, min(TRANSFER_BYTES // program.frame_bytes, TRANSFER_BYTES // program.result_bytes))
-        sizes = max(BEAT_BYTES + self._count * program.frame_bytes, len(packet)), self._count * program.result_bytes
+        self._frames_a_transfer = max(
+            1, min(TRANSFER_BYTES // program.frame_bytes, TRANSFER_BYTES // program.result_bytes)
+        )
+        sizes = (
+            max(BEAT_BYTES + self._frames_a_transfer * program.frame_bytes, len(packet)),
+            self._frames_a_transfer * program.result_bytes,
+        )
         if not self._buffers or any(len(held) < size for held, size in zip(self._buffers[0], sizes, strict=True)):
             self._buffers = []  # contiguous memory is scarce, so the old ones go first
             self._buffers = [
@@ -124,13 +129,14 @@ class Accelerator:
         """One buffer is filled, and then read, while the other's transfer is under way."""
         rows: list[list[int]] = []
         under_way = None
-        for turn, first in enumerate(range(0, len(frames), self._count)):
-            staged = self._stage(program, frames[first : first + self._count], self._buffers[turn % 2])
+        for turn, first in enumerate(range(0, len(frames), self._frames_a_transfer)):
+            staged = self._stage(program, frames[first : first + self._frames_a_transfer], self._buffers[turn % 2])
             if under_way:
                 self._finish(program, under_way)
             packet, answer = staged.buffers
             self._port.start(
-                packet[: BEAT_BYTES + staged.count * program.frame_bytes], answer[: staged.count * program.result_bytes]
+                packet[: BEAT_BYTES + staged.frames * program.frame_bytes],
+                answer[: staged.frames * program.result_bytes],
             )
             if under_way:
                 rows += _results(program, under_way)
@@ -143,13 +149,13 @@ class Accelerator:
     def _stage(self, program: Program, frames: Sequence[Frame], buffers: _Buffers) -> _Transfer:
         transfer = _Transfer(buffers, self._serial, len(frames))
         self._serial = (self._serial + len(frames)) % SERIALS
-        program.write_frames(buffers.packet, header(Packet.FRAMES, transfer.count, transfer.serial), frames)
+        program.write_frames(buffers.packet, header(Packet.FRAMES, transfer.frames, transfer.serial), frames)
         return transfer
 
     def _finish(self, program: Program, transfer: _Transfer) -> None:
         received, expected = (
-            self._port.finish(transfer.count * program.most_clocks),
-            transfer.count * program.result_bytes,
+            self._port.finish(transfer.frames * program.most_clocks),
+            transfer.frames * program.result_bytes,
         )
         if received != expected:
             raise BackendError(f"the accelerator answered with {received} bytes, not {expected}")
@@ -160,7 +166,7 @@ class Accelerator:
 
 def _results(program: Program, transfer: _Transfer) -> list[list[int]]:
     """No score is believed unless it comes with its own frame's serial number and this model's checksum."""
-    words = np.ndarray((transfer.count, program.result_bytes // 4), "<i4", transfer.buffers.answer.data)
+    words = np.ndarray((transfer.frames, program.result_bytes // 4), "<i4", transfer.buffers.answer.data)
     for expected, (serial, model, faults) in enumerate(words[:, : len(RESULT_HEAD)].tolist(), transfer.serial):
         if (serial - expected) % SERIALS or (model - program.checksum) % SERIALS:
             raise BackendError("the accelerator answered for another frame or another model")

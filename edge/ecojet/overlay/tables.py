@@ -40,9 +40,13 @@ class TableLayout:
     """From a row's lowest bit up; negative values in two's complement."""
 
     @property
-    def beats(self) -> int:
+    def bits(self) -> int:
         """Of one row."""
-        return divided_up(sum(map(bits_of, self.fields.values())), BEAT_BITS)
+        return sum(map(bits_of, self.fields.values()))
+
+    @property
+    def beats(self) -> int:
+        return divided_up(self.bits, BEAT_BITS)
 
 
 def table_layouts(design: Design) -> dict[str, TableLayout]:

@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from ecojet.overlay.design import Design, divided_up
 from ecojet.overlay.tables import BEAT_BITS, BEAT_BYTES
 from ecojet_overlays.gateware.intake import burst
-from ecojet_overlays.gateware.logic import count, registered, select, strobe
+from ecojet_overlays.gateware.logic import count, plus_if, registered, select, strobe
 from ecojet_overlays.gateware.memories import Ram
 
 OCTET, QUAD = 8, 4
@@ -110,7 +110,7 @@ class Binner(wiring.Component):
         layout = data.ArrayLayout(data.ArrayLayout(8 + 2 * most_halvings, capacity.channels), QUAD)
         line, sums = Ram(m, layout, quads, clocked_read=False), Signal(layout)
         for pixel, above, summed in zip(run.pixels, line.read(quad), sums, strict=True):
-            m.d.comb += [total.eq(a + Mux(opens, 0, b)) for a, b, total in zip(pixel, above, summed, strict=True)]
+            m.d.comb += [total.eq(plus_if(a, ~opens, b)) for a, b, total in zip(pixel, above, summed, strict=True)]
         line.write(quad, sums, run.valid)
 
         run, stage = _next(m, run.valid & closes, run.ends_row, [list(pixel) for pixel in sums]), self._stage(m)

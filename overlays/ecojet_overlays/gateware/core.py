@@ -1,9 +1,8 @@
 """The stages, joined."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from amaranth import Module, ResetInserter, Shape, Signal
+from amaranth import Module, ResetInserter, Shape
 from amaranth.lib import stream, wiring
 from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out, connect, flipped
@@ -13,7 +12,7 @@ from ecojet_overlays.gateware.binning import Binner, octet
 from ecojet_overlays.gateware.intake import Beat, Intake, Ticket
 from ecojet_overlays.gateware.jets import Slot, slot_latency
 from ecojet_overlays.gateware.judge import Judge, Word
-from ecojet_overlays.gateware.logic import registered, strobe, wire_up
+from ecojet_overlays.gateware.logic import strobe, wire_up
 from ecojet_overlays.gateware.memories import Tables
 from ecojet_overlays.gateware.points import Samplers
 from ecojet_overlays.gateware.pools import Folder, Placer, Pooler

@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from ecojet.model.capacity import Capacity
 from ecojet.model.jet import MAX_ORDER, PLANE_PEAK, gain
 from ecojet.overlay.design import Design
-from ecojet_overlays.gateware.logic import registered, select
+from ecojet_overlays.gateware.logic import plus_if, registered, select
 from ecojet_overlays.gateware.memories import Ram, Tables
 from ecojet_overlays.gateware.raster import plane_shape, tick
 
@@ -28,7 +28,7 @@ def stage_gains(capacity: Capacity) -> list[int]:
 
 
 class Slot(wiring.Component):
-    """`i_ticks[n]` is the tick of n clocks ago. Outputs that reach over the frame's edge are garbage, and never read."""
+    """`i_ticks[n]` is the tick of n clocks ago. Outputs that reach over the frame's edge are never read."""
 
     def __init__(self, design: Design, tables: Tables, number: int) -> None:
         self._design, self._tables, self._number = design, tables, number
@@ -70,6 +70,7 @@ class Slot(wiring.Component):
     ) -> list[Any]:
         peak = PLANE_PEAK * min(reached, 1 << MAX_ORDER)
         shape = Shape.cast(range(-peak, peak + 1))
-        terms = [(value, Mux(steps[stage], other, 0)) for value, other in zip(values, earlier, strict=True)]
-        subtracts = stage < self._design.capacity.delta
-        return [registered(m, a - b if subtracts else a + b, now.shows, shape) for a, b in terms]
+        pairs, used = zip(values, earlier, strict=True), steps[stage]
+        if stage < self._design.capacity.delta:
+            return [registered(m, value - Mux(used, other, 0), now.shows, shape) for value, other in pairs]
+        return [registered(m, plus_if(value, used, other), now.shows, shape) for value, other in pairs]

@@ -10,7 +10,7 @@ from ecojet.overlay.design import Design
 from ecojet.overlay.protocol import RESULT_HEAD, Fault
 from ecojet_overlays.gateware.envelopes import Envelopes
 from ecojet_overlays.gateware.intake import Ticket
-from ecojet_overlays.gateware.logic import count, credits, select, strobe, wire_up
+from ecojet_overlays.gateware.logic import count, credits, plus_if, registered, select, strobe, wire_up
 from ecojet_overlays.gateware.memories import Tables, tap_write
 from ecojet_overlays.gateware.raster import FRAMES_IN_FLIGHT
 from ecojet_overlays.gateware.trees import TreeWalker, walk_latency
@@ -62,7 +62,7 @@ class Judge(wiring.Component):
         faults = Mux(ticket.short, int(Fault.SHORT), 0) | Mux(ticket.long, int(Fault.LONG), 0)
         head = {"serial": ticket.serial, "model": self.i_checksum, "faults": faults}
         score = Signal(32, reset_less=True)
-        m.d.sync += score.eq(votes.o_score + Mux(label == ANOMALY_CLASS, envelopes.o_anomaly, 0))
+        m.d.sync += score.eq(plus_if(votes.o_score, registered(m, label == ANOMALY_CLASS), envelopes.o_anomaly))
 
         with m.FSM():
             with m.State("clear"):

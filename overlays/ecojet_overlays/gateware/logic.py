@@ -3,21 +3,22 @@
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 
 def registered(m: Module, value: Any, enable: Any = 1, shape: Any = None) -> Any:
     """For data. With no reset, a flip-flop's set and reset pins are free to mask, and chains become shift LUTs."""
-    signal = Signal(value.shape() if shape is None else shape, reset_less=True, src_loc_at=1)
+    signal = Signal(value.shape() if shape is None else shape, reset_less=True, name="held")
     with m.If(enable):
         m.d.sync += signal.eq(value)
     return signal
 
 
 def delayed(m: Module, value: Any, clocks: int) -> Any:
-    for _ in range(clocks):
+    """The last stage has a reset, which keeps it out of the shift LUT: that takes five times as long to answer."""
+    for _ in range(clocks - 1):
         value = registered(m, value)
-    return value
+    return strobe(m, value)
 
 
 def strobe(m: Module, value: Any, clocks: int = 1) -> Any:
@@ -36,6 +37,20 @@ def wire_up(m: Module, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
             wire_up(m, sink, source)
         else:
             m.d.comb += sink.eq(source)
+
+
+def plus_if(value: Any, adds: Any, other: Any) -> Any:
+    """`value + Mux(adds, other, 0)` in one LUT a bit, where yosys would often spend two.
+
+    It does when it swaps the operands, so that the masked one feeds the carry chain. It never swaps a subtraction's.
+    """
+    width = (value + other).shape().width
+    total = (Cat(0, _widened(value, width)) - Cat(1, ~_widened(Mux(adds, other, 0), width)))[1 : width + 1]
+    return total.as_signed() if (value + other).shape().signed else total
+
+
+def _widened(value: Any, width: int) -> Any:
+    return Cat(value, (value[-1] if value.shape().signed else Const(0, 1)).replicate(width - len(value)))
 
 
 def count(m: Module, counter: Signal, wraps: Any) -> None:
@@ -65,6 +80,8 @@ def select(values: Sequence[Any], index: Value) -> Any:
 def select_in_stages(m: Module, values: Sequence[Any], index: Value, clocks: int) -> Any:
     """Each stage takes two bits of the index where it can: one LUT is a multiplexer of four."""
     for left in range(clocks, 0, -1):
+        if len(values) == 1:
+            return delayed(m, values[0], left)
         bits = max(2, -(-len(index) // left))
         values = [registered(m, value) for value in _narrowed(values, index[:bits])]
         index = registered(m, index[bits:])

@@ -12,7 +12,16 @@ from ecojet.model.geometry import MAX_CELL_HEIGHT
 from ecojet.model.jet import MAX_REACH
 from ecojet.overlay.design import FOLD_STEPS, POOL_BANKS, Design
 from ecojet.overlay.tables import NO_POOL, Fold
-from ecojet_overlays.gateware.logic import count, credits, delayed, registered, select, select_in_stages, strobe
+from ecojet_overlays.gateware.logic import (
+    count,
+    credits,
+    delayed,
+    plus_if,
+    registered,
+    select,
+    select_in_stages,
+    strobe,
+)
 from ecojet_overlays.gateware.memories import Playlist, Ram, Tables, deal, tap_write
 from ecojet_overlays.gateware.raster import FRAMES_IN_FLIGHT, scan
 
@@ -53,7 +62,7 @@ class CellStore(wiring.Component):
         open_cells = Ram(m, Pool, self._open_cells, clocked_read=False)
         so_far = open_cells.read(self.i_open_cell)
         m.d.comb += [
-            folded.sum.eq(pool.sum + Mux(opens, 0, so_far.sum)),
+            folded.sum.eq(plus_if(pool.sum, ~opens, so_far.sum)),
             folded.max.eq(Mux(opens | (pool.max > so_far.max), pool.max, so_far.max)),
             folded.min.eq(Mux(opens | (pool.min < so_far.min), pool.min, so_far.min)),
         ]

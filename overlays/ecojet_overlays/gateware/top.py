@@ -1,49 +1,45 @@
-"""The core behind AXI ports, under the names and attributes from which Vivado infers its interfaces."""
+"""The core behind AXI ports, under the flat names from which Vivado infers its interfaces."""
 
 from dataclasses import asdict
-from typing import Any
 
-from amaranth import Cat, ClockDomain, Elaboratable, Module, ResetInserter, Signal
-from amaranth.lib.wiring import In
+from amaranth import Cat, ClockDomain, Module, ResetInserter
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
 
 from ecojet.overlay.design import Design
 from ecojet.overlay.protocol import MAGIC, REVISION, Status
+from ecojet.overlay.tables import BEAT_BITS
 from ecojet_overlays.gateware.core import Core
 from ecojet_overlays.gateware.registers import AxiLite, Registers
 
 HEARTBEAT_BIT = 26  # 1.5 changes a second at 100 MHz
 
-CLOCK_ATTRIBUTES = {
-    "X_INTERFACE_INFO": "xilinx.com:signal:clock:1.0 aclk CLK",
-    "X_INTERFACE_PARAMETER": "ASSOCIATED_BUSIF s_axis:m_axis:s_axil, ASSOCIATED_RESET aresetn",
-}
-RESET_ATTRIBUTES = {
-    "X_INTERFACE_INFO": "xilinx.com:signal:reset:1.0 aresetn RST",
-    "X_INTERFACE_PARAMETER": "POLARITY ACTIVE_LOW",
-}
 
-
-class Top(Elaboratable):
+class Top(wiring.Component):
     def __init__(self, design: Design, identity: int) -> None:
         self._design, self._identity = design, identity
-        self.ports: dict[str, Any] = {}
-        self._add("aclk", attrs=CLOCK_ATTRIBUTES)
-        self._add("aresetn", attrs=RESET_ATTRIBUTES)
-        for prefix, bits in (("s_axis", 64), ("m_axis", 32)):
-            for name, width in (("tdata", bits), ("tlast", 1), ("tvalid", 1), ("tready", 1)):
-                self._add(f"{prefix}_{name}", width)
-        self._add("m_axis_tkeep", 4)
-        for name, member in AxiLite.members.items():
-            self._add(f"s_axil_{name}", member.shape)
-        self._add("leds", 4)
-
-    def _add(self, name: str, shape: Any = 1, attrs: dict[str, str] | None = None) -> None:
-        self.ports[name] = Signal(shape, name=name, attrs=attrs)
+        super().__init__(
+            {
+                "aclk": In(1),
+                "aresetn": In(1),
+                "s_axis_tdata": In(BEAT_BITS),
+                "s_axis_tlast": In(1),
+                "s_axis_tvalid": In(1),
+                "s_axis_tready": Out(1),
+                "m_axis_tdata": Out(32),
+                "m_axis_tkeep": Out(4),
+                "m_axis_tlast": Out(1),
+                "m_axis_tvalid": Out(1),
+                "m_axis_tready": In(1),
+                **{f"s_axil_{name}": member.flip() for name, member in AxiLite.members.items()},
+                "leds": Out(4),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
-        m, ports = Module(), self.ports
+        m = Module()
         m.domains.sync = sync = ClockDomain(local=True)
-        m.d.comb += [sync.clk.eq(ports["aclk"]), sync.rst.eq(~ports["aresetn"])]
+        m.d.comb += [sync.clk.eq(self.aclk), sync.rst.eq(~self.aresetn)]
 
         core = Core(self._design)
         flags = {Status.LOADED: core.o_loaded, Status.BUSY: core.o_busy, Status.REFUSED: core.o_refused}
@@ -55,19 +51,19 @@ class Top(Elaboratable):
         m.submodules.core = ResetInserter(registers.o_reset)(core)
 
         for name, member in AxiLite.members.items():
-            port, inner = ports[f"s_axil_{name}"], getattr(registers.bus, name)
+            port, inner = getattr(self, f"s_axil_{name}"), getattr(registers.bus, name)
             m.d.comb += port.eq(inner) if member.flow == In else inner.eq(port)
         beats, words = core.i_beats, core.o_words
         m.d.comb += [
-            beats.payload.data.eq(ports["s_axis_tdata"]),
-            beats.payload.last.eq(ports["s_axis_tlast"]),
-            beats.valid.eq(ports["s_axis_tvalid"]),
-            ports["s_axis_tready"].eq(beats.ready),
-            ports["m_axis_tdata"].eq(words.payload.data),
-            ports["m_axis_tlast"].eq(words.payload.last),
-            ports["m_axis_tkeep"].eq(-1),
-            ports["m_axis_tvalid"].eq(words.valid),
-            words.ready.eq(ports["m_axis_tready"]),
-            ports["leds"].eq(Cat(core.o_clocks[HEARTBEAT_BIT], status)),
+            beats.payload.data.eq(self.s_axis_tdata),
+            beats.payload.last.eq(self.s_axis_tlast),
+            beats.valid.eq(self.s_axis_tvalid),
+            self.s_axis_tready.eq(beats.ready),
+            self.m_axis_tdata.eq(words.payload.data),
+            self.m_axis_tlast.eq(words.payload.last),
+            self.m_axis_tkeep.eq(-1),
+            self.m_axis_tvalid.eq(words.valid),
+            words.ready.eq(self.m_axis_tready),
+            self.leds.eq(Cat(core.o_clocks[HEARTBEAT_BIT], status)),
         ]
         return m

@@ -1,17 +1,18 @@
 """Leaves into scores."""
 
+from enum import Enum
 from typing import Any
 
 from amaranth import Module, Mux, Signal, signed
-from amaranth.lib import data, enum, wiring
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ecojet.overlay.design import Design
-from ecojet_overlays.gateware.logic import registered, strobe
+from ecojet_overlays.gateware.logic import plus_if, registered, strobe
 from ecojet_overlays.gateware.memories import Ram, Tables
 
 
-class Action(enum.Enum, shape=2):
+class Action(Enum):
     NONE = 0
     CLEAR = 1
     """A class's tally to 0, and its score to its bias."""
@@ -70,5 +71,5 @@ class Votes(wiring.Component):
 
         scores = Ram(m, signed(32), capacity.classes, clocked_read=False)
         m.d.comb += self.o_score.eq(scores.read(label))
-        scores.write(label, amount + Mux(registered(m, clears), 0, self.o_score), strobe(m, adds))
+        scores.write(label, plus_if(amount, registered(m, ~clears), self.o_score), strobe(m, adds))
         return m

@@ -4,13 +4,13 @@ import logging
 from collections import deque
 from collections.abc import Sequence
 
-from ecojet.errors import BackendError, EcojetError
 from ecojet.frames import Frame
 from ecojet.model.jet_model import JetModel
 from ecojet.overlay.design import Design, divided_up
 from ecojet.overlay.driver import Accelerator
 from ecojet.overlay.program import Program
 from ecojet.parallel import thread_map, usable_cores
+from ecojet_overlays.chip import require_room
 from ecojet_overlays.sim.machine import Machine
 
 log = logging.getLogger(__name__)
@@ -25,14 +25,12 @@ class SimBackend:
 
     def __init__(self, model: JetModel) -> None:
         design = Design()
-        try:
-            if excess := design.capacity.exceeded_by(model):
-                log.info("simulating an overlay sized for this model; the stock one is too small (%s)", excess[0])
-                design = Design.sized_for(model)
-            self._program = Program(model, design)
-            self._idle = deque([Accelerator(Machine(design))])
-        except EcojetError as error:
-            raise BackendError(str(error)) from error
+        if excess := design.capacity.exceeded_by(model):
+            design = Design.sized_for(model)
+            require_room(design)
+            log.info("simulating an overlay sized for this model; the stock one is too small (%s)", excess[0])
+        self._program = Program(model, design)
+        self._idle = deque([Accelerator(Machine(design))])
 
     def run(self, frame: Frame) -> list[int]:
         return self._run([frame])[0]

@@ -10,7 +10,7 @@ from ecojet.backends.library_cache import cached_library, library_path
 from ecojet.overlay.design import Design
 from ecojet.parallel import usable_cores
 from ecojet.plugins import needing_host_extra
-from ecojet_overlays.export import MODULE_NAME, fingerprint, identity_of, verilog
+from ecojet_overlays.identity import fingerprint, identity_of
 from ecojet_overlays.tools import require_programs, run_tool, run_yosys
 
 log = logging.getLogger(__name__)
@@ -20,21 +20,29 @@ HARNESS = Path(__file__).with_name("harness.cc")
 
 @cache
 def simulator_library(design: Design) -> ctypes.CDLL:
-    path = library_path("simulator", fingerprint(design, HARNESS.read_bytes()))
-    return cached_library("simulator", path, lambda: _compiled(design))
+    def compiled() -> bytes:
+        with needing_host_extra("compiling the gateware"):
+            return _compile(design)
+
+    return cached_library("simulator", library_path("simulator", fingerprint(design, HARNESS.read_bytes())), compiled)
 
 
-def _compiled(design: Design) -> bytes:
+def _compile(design: Design) -> bytes:
+    from ecojet_overlays.export import MODULE_NAME, verilog  # only a miss needs Amaranth
+
     require_programs("compiling the gateware", "verilator", "g++", "make")
-    log.info("compiling the gateware, which takes a minute or two; it is kept for next time")
-    with tempfile.TemporaryDirectory(prefix="ecojet-") as name, needing_host_extra("compiling the gateware"):
+    log.info("compiling the gateware, which takes about a minute; it is kept for next time")
+    # With its enables found and one driver for each wire, Verilator skips idle stages and is several times as fast.
+    tidy = (
+        f"hierarchy -top {MODULE_NAME}; proc; flatten; opt; wreduce; opt_clean -purge; splitnets -driver; clean -purge"
+    )
+    script = f"read_verilog core.v; {tidy}; write_verilog -noattr flat.v"
+    (flat,) = run_yosys(script, {"core.v": verilog(design, identity_of(design))}, "flat.v")
+    with tempfile.TemporaryDirectory(prefix="ecojet-") as name:
         folder = Path(name)
-        (folder / "core.v").write_text(verilog(design, identity_of(design)))
+        (folder / "flat.v").write_text(flat)
         (folder / HARNESS.name).write_bytes(HARNESS.read_bytes())
-        # Flattened, with its enables found, it simulates several times as fast.
-        tidy = f"hierarchy -top {MODULE_NAME}; proc; flatten; opt; opt_clean -purge"
-        run_yosys(f"read_verilog core.v; {tidy}; write_verilog -noattr flat.v", folder)
         options = "--cc flat.v --prefix Vcore -O3 -Wno-fatal -Wno-lint --x-assign fast --x-initial 0"
         options += f" --exe {HARNESS.name} -CFLAGS -fPIC -LDFLAGS -shared -o core.so --build -j {usable_cores()}"
-        run_tool("verilator", ["verilator", *options.split(), "-MAKEFLAGS", "OPT_FAST=-O2"], folder)
+        run_tool("verilator", ["verilator", *options.split(), "-MAKEFLAGS", "OPT_FAST=-O1"], folder)
         return (folder / "obj_dir/core.so").read_bytes()
