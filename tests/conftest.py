@@ -8,6 +8,8 @@ from ecojet.cli.main import main
 from ecojet_host.demo.parts import render_set
 from helpers import save_folder
 
+collect_ignore = ["board"]  # it runs in an environment of its own; see the Makefile
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -21,8 +21,8 @@ from ecojet_overlays.gateware.votes import Votes
 # Enough that the queues fill; then an even number, as frames can alternate between two paces.
 SETTLING_FRAMES, TIMED_FRAMES = 4, 2
 # The registers between stages, which no stage counts as its own.
-TO_RASTER, TO_RASTER_BINNED, TO_FOLDER, TO_PORT, TO_LOADED = 7, 13, 2, 2, 10
-BOUND_CLOCKS, SCORE_CLOCKS = 8, 3
+TO_RASTER, TO_RASTER_BINNED, TO_FOLDER, TO_PORT, TO_LOADED = 7, 13, 2, 4, 10
+BOUND_CLOCKS = 8
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def estimate_timing(model: JetModel, design: Design) -> tuple[Timing, str]:
     classes, forest = len(model.decision.labels), model.forest
     voting = max(forest.n_trees, 1) + forest.n_groups * classes + walk_latency(design) + Votes.LATENCY
     judging = max(voting, len(tables["bounds"]["tap"]) + BOUND_CLOCKS)
-    sending = len(RESULT_HEAD) + SCORE_CLOCKS * classes - 1
+    sending = len(RESULT_HEAD) + classes + 1
     to_raster = TO_RASTER_BINNED if geometry.binning > 1 else TO_RASTER
     to_folder = slot_latency(design) + pooler_latency(design) + CellStore.LATENCY + TO_FOLDER
 

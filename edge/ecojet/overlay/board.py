@@ -102,14 +102,14 @@ class Board:
             self._core.write(offset, value)
 
     def allocate(self, size: int) -> Bytes:
+        """Uncached: pynq flushes all of a cached buffer for each transfer, however small the frame."""
         with _through_pynq(f"there are not {size:,} bytes of contiguous memory for the DMA"):
-            return self._pynq.allocate((size,), np.uint8, target=self._device, cacheable=True)
+            return self._pynq.allocate((size,), np.uint8, target=self._device)
 
-    def start(self, packet: Bytes, answer: Any) -> None:
+    def start(self, packet: Bytes, answer: Bytes | None) -> None:
         with _through_pynq("the DMA did not start"):
             self._channels = [self._dma.sendchannel]
             if answer is not None:
-                answer.flush()  # or a dirty line of the cache could later land on the results
                 self._channels.insert(0, self._dma.recvchannel)
                 self._dma.recvchannel.transfer(answer)
             self._dma.sendchannel.transfer(packet)

@@ -11,14 +11,14 @@ from ecojet.overlay.design import Design
 from ecojet_overlays.gateware.binning import Binner, octet
 from ecojet_overlays.gateware.intake import Beat, Intake, Ticket
 from ecojet_overlays.gateware.jets import Slot, slot_latency
-from ecojet_overlays.gateware.judge import Judge, Word
+from ecojet_overlays.gateware.judge import SEND_CLOCKS, Judge, Word
 from ecojet_overlays.gateware.logic import strobe, wire_up
 from ecojet_overlays.gateware.memories import Tables
 from ecojet_overlays.gateware.points import Samplers
 from ecojet_overlays.gateware.pools import Folder, Placer, Pooler
 from ecojet_overlays.gateware.raster import Raster
 
-# Both fill the shallowest memory that LUTs make.
+# Neither is deeper than the shallowest memory that LUTs make.
 OCTETS_QUEUED, QUEUE_DEPTH = 32, 8
 OCTETS_BEFORE_STALL = OCTETS_QUEUED - Binner.LATENCY - 2
 
@@ -120,9 +120,11 @@ class Core(wiring.Component):
         connect(m, intake.o_cropped, pipeline.binner.i_cropped)
         connect(m, intake.o_tickets, tickets.i)
         connect(m, tickets.o, pipeline.judge.i_tickets)
-        connect(m, pipeline.judge.o_words, words.i)
         connect(m, words.o, flipped(self.o_words))
         m.d.comb += [
+            words.i.valid.eq(pipeline.judge.o_sends),
+            words.i.payload.eq(pipeline.judge.o_word),
+            pipeline.judge.i_room.eq(words.level < QUEUE_DEPTH - SEND_CLOCKS),
             intake.i_room.eq(pipeline.o_room),
             intake.i_drained.eq(tickets.level == 0),
             pipeline.judge.i_checksum.eq(intake.o_checksum),

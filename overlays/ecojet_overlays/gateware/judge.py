@@ -18,6 +18,8 @@ from ecojet_overlays.gateware.votes import Action, Votes, order
 
 Word = data.StructLayout({"data": 32, "last": 1})
 ANOMALY_CLASS = 1
+SEND_CLOCKS = 2
+"""So many words may still come after `i_room` falls."""
 
 
 class Judge(wiring.Component):
@@ -30,12 +32,14 @@ class Judge(wiring.Component):
                 "i_tickets": In(stream.Signature(Ticket)),
                 "i_checksum": In(32),
                 "o_freed": Out(1),
-                "o_words": Out(stream.Signature(Word)),
+                "i_room": In(1),
+                "o_sends": Out(1),
+                "o_word": Out(Word),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
-        m, design, settings, words = Module(), self._design, self._settings, self.o_words
+        m, design, settings = Module(), self._design, self._settings
         m.submodules.walker = walker = TreeWalker(design, self._tables)
         m.submodules.votes = votes = Votes(design, self._tables, settings)
         m.submodules.envelopes = envelopes = Envelopes(design, self._tables)
@@ -61,8 +65,7 @@ class Judge(wiring.Component):
         ticket, head_word = self.i_tickets.payload, Signal(range(len(RESULT_HEAD)))
         faults = Mux(ticket.short, int(Fault.SHORT), 0) | Mux(ticket.long, int(Fault.LONG), 0)
         head = {"serial": ticket.serial, "model": self.i_checksum, "faults": faults}
-        score = Signal(32, reset_less=True)
-        m.d.sync += score.eq(plus_if(votes.o_score, registered(m, label == ANOMALY_CLASS), envelopes.o_anomaly))
+        word = Signal(data.StructLayout({"valid": 1, "is_score": 1, "ends": 1, "data": 32}))
 
         with m.FSM():
             with m.State("clear"):
@@ -91,28 +94,26 @@ class Judge(wiring.Component):
                 m.d.comb += self.o_freed.eq(1)
                 m.d.sync += half.eq(~half)
                 m.next = "send head"
-            with m.State("send head"):
-                m.d.comb += words.valid.eq(self.i_tickets.valid)
-                m.d.comb += words.payload.data.eq(select([head[name] for name in RESULT_HEAD], head_word))
-                with m.If(words.valid & words.ready):
-                    count(m, head_word, head_word == len(RESULT_HEAD) - 1)
-                    with m.If(head_word == len(RESULT_HEAD) - 1):
-                        m.next = "send score"
-            with m.State("find score"):
-                m.next = "read score"
-            with m.State("read score"):
-                m.next = "send score"
-            with m.State("send score"):
-                m.d.comb += [words.valid.eq(1), words.payload.data.eq(score)]
-                with m.If(words.ready):
-                    count(m, label, is_last_class)
-                    with m.If(is_last_class):
-                        m.next = "send excess"
-                    with m.Else():
-                        m.next = "find score"
-            with m.State("send excess"):
-                m.d.comb += [words.valid.eq(1), words.payload.data.eq(envelopes.o_familiarity)]
-                m.d.comb += [words.payload.last.eq(ticket.last), self.i_tickets.ready.eq(words.ready)]
-                with m.If(words.ready):
-                    m.next = "clear"
+            with m.State("send head"), m.If(self.i_room & self.i_tickets.valid):
+                m.d.comb += [word.valid.eq(1), word.data.eq(select([head[name] for name in RESULT_HEAD], head_word))]
+                count(m, head_word, head_word == len(RESULT_HEAD) - 1)
+                with m.If(head_word == len(RESULT_HEAD) - 1):
+                    m.next = "send scores"
+            with m.State("send scores"), m.If(self.i_room):
+                m.d.comb += [word.valid.eq(1), word.is_score.eq(1)]
+                count(m, label, is_last_class)
+                with m.If(is_last_class):
+                    m.next = "send excess"
+            with m.State("send excess"), m.If(self.i_room):
+                m.d.comb += [word.valid.eq(1), word.ends.eq(1), word.data.eq(envelopes.o_familiarity)]
+                m.next = "clear"
+
+        score = registered(m, plus_if(votes.o_score, registered(m, label == ANOMALY_CLASS), envelopes.o_anomaly))
+        word = strobe(m, word, SEND_CLOCKS)
+        m.d.comb += [
+            self.o_sends.eq(word.valid),
+            self.o_word.data.eq(Mux(word.is_score, score, word.data)),
+            self.o_word.last.eq(word.ends & ticket.last),
+            self.i_tickets.ready.eq(word.ends),
+        ]
         return m

@@ -28,7 +28,9 @@ struct Machine {
   // No output depends on an input within a clock, so they are sampled before the edge without settling.
   void tick() {
     Streams& s = *streams;
-    if (!core.s_axis_tvalid && s.beats_sent < s.beat_count && !stalls(s.source_stall)) {
+    if (s.beats_sent == s.beat_count) {
+      core.s_axis_tvalid = 0;  // an aborted transfer takes its beat back
+    } else if (!core.s_axis_tvalid && !stalls(s.source_stall)) {
       core.s_axis_tvalid = 1;
       core.s_axis_tdata = s.beats[s.beats_sent];
       core.s_axis_tlast = s.ends_packet && s.beats_sent + 1 == s.beat_count;
@@ -64,7 +66,7 @@ Machine* create(Streams* streams) {
 void destroy(Machine* machine) { delete machine; }
 
 void reset(Machine* machine) {
-  machine->core.s_axis_tvalid = machine->core.aresetn = 0;
+  machine->core.aresetn = 0;
   machine->tick();
   machine->core.aresetn = 1;
 }

@@ -58,6 +58,7 @@ class Machine:
         return np.zeros(size, np.uint8)
 
     def start(self, packet: Bytes, answer: Bytes | None) -> None:
+        self.streams.words_received = 0
         if answer is not None:
             self.receive(answer)
         self.send(packet)
