@@ -1,4 +1,7 @@
+import fcntl
 import os
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,9 +17,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """One for all of a run's worker processes."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 @pytest.fixture(scope="session", autouse=True)
-def private_kernel_cache(tmp_path_factory):
-    os.environ["ECOJET_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+def private_cache(shared_folder):
+    os.environ["ECOJET_CACHE"] = str(shared_folder / "cache")
 
 
 @pytest.fixture
@@ -34,7 +44,9 @@ def caps(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def caps_model(caps, private_kernel_cache):
-    path = caps / "caps.ecojet"
-    assert main(["train", str(caps), "-o", str(path)]) == 0
-    return path
+def caps_model(caps, shared_folder, private_cache):
+    trained = shared_folder / "caps.ecojet"
+    with open(shared_folder / "caps.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert trained.exists() or main(["train", str(caps), "-o", str(trained)]) == 0
+    return Path(shutil.copy(trained, caps))

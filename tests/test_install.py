@@ -25,7 +25,7 @@ def run(*command, cwd, check=True):
 def repository(tmp_path_factory):
     """A fresh repository of the files as they are now, committed or not."""
     folder = tmp_path_factory.mktemp("repository")
-    for name in ("edge", "host"):
+    for name in ("edge", "host", "overlays"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", "*.egg-info"))
     for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, folder)
@@ -59,7 +59,7 @@ def environment_with(requirement, folder, *options):
 
 
 def test_the_wheel_holds_every_source_file(wheel, repository):
-    sources = [path for top in ("edge", "host") for path in (repository / top).glob("ecojet*/**/*.*")]
+    sources = [path for top in ("edge", "host", "overlays") for path in (repository / top).glob("ecojet*/**/*.*")]
     expected = {"/".join(path.relative_to(repository).parts[1:]) for path in sources if "egg-info" not in str(path)}
     assert expected <= set(zipfile.ZipFile(wheel).namelist())
 

@@ -16,6 +16,15 @@ FLOORS = {"steel": 0.98, "coffee": 0.91, "dates": 0.94, "rice": 0.99, "bottle": 
 pytestmark = pytest.mark.skipif(not PHOTOS.name, reason="no real photos: run `make test PHOTOS=FOLDER`")
 
 
+def photos_that_every_back_end_agrees_on(model_path, name):
+    photos = [read_photo(path) for path in sorted((PHOTOS / name).glob("test/*/*"))]
+    verdicts = load(model_path, "numpy").classify_many(photos)
+    assert len({verdict.scores for verdict in verdicts}) > 10
+    for backend in ("native", "sim"):
+        assert load(model_path, backend).classify_many(photos) == verdicts, backend
+    return photos
+
+
 def trained(name, tmp_path, rng, *options, subfolder=""):
     """Its figures on the test photos, after the checks that hold for every model."""
     assert ecojet("train", PHOTOS / name / subfolder, "-o", tmp_path / "model", *options).returncode == 0
@@ -23,9 +32,7 @@ def trained(name, tmp_path, rng, *options, subfolder=""):
     assert STOCK.exceeded_by(model.definition) == []
     assert figures["as_stored"]["unfamiliar"] <= 0.02 or subfolder  # to a model of good parts, a defect may be
 
-    photos = [read_photo(path) for path in sorted((PHOTOS / name).glob("test/*/*"))[::5]]
-    assert model.classify_many(photos) == load(tmp_path / "model", "numpy").classify_many(photos)
-    for photo in photos[::10]:
+    for photo in photos_that_every_back_end_agrees_on(tmp_path / "model", name)[::50]:
         for kind, frame in rubbish_frames(photo, rng).items():
             assert not model.classify(frame).familiar, kind
     return figures
@@ -44,3 +51,10 @@ def test_good_photos_only(tmp_path, rng):
 
 def test_the_papers_method_learns_a_centred_part(tmp_path, rng):
     assert trained("dates", tmp_path, rng, "--method", "eco")["as_stored"]["accuracy"] >= 0.5  # chance is 0.16
+
+
+@pytest.mark.parametrize("name", sorted(FLOORS.keys() - {"dates"}))
+def test_every_back_end_agrees_on_the_papers_method(name, tmp_path):
+    brief_search = ("--method", "eco", "--population", "2", "--patience", "1")
+    assert ecojet("train", PHOTOS / name, "-o", tmp_path / "model", *brief_search).returncode == 0
+    photos_that_every_back_end_agrees_on(tmp_path / "model", name)

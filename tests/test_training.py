@@ -49,8 +49,9 @@ def test_rubbish_is_unfamiliar_and_never_passes(caps, caps_model, rng):
 def test_the_same_seed_gives_the_same_file_on_any_number_of_cores(tmp_path):
     folder = save_folder(tmp_path / "photos", *parts({"good": 6, "stained": 6}, 0, (32, 24)))
     one_core = "import os; os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})"
-    for name, seed, before in (("a", 1, ""), ("b", 1, one_core), ("c", 2, "")):
-        assert ecojet("train", folder, "-o", tmp_path / name, "--seed", seed, before=before).returncode == 0
+    for name, seed, before, threads in (("a", 1, "", "2"), ("b", 1, one_core, "1"), ("c", 2, "", "1")):
+        options = {"before": before, "env": {"OMP_NUM_THREADS": threads, "OMP_WAIT_POLICY": "passive"}}
+        assert ecojet("train", folder, "-o", tmp_path / name, "--seed", seed, **options).returncode == 0
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     assert read_model(tmp_path / "a").forest.nodes.tobytes() != read_model(tmp_path / "c").forest.nodes.tobytes()
 

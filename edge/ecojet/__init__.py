@@ -5,7 +5,7 @@ from ecojet.errors import BackendError, DatasetError, EcojetError, FrameError, M
 from ecojet.frames.decode import read_photo
 from ecojet.model.verdict import Verdict
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BackendError",
