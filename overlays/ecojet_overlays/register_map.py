@@ -34,8 +34,8 @@ def page() -> str:
         "",
         "| kind | packet | tag | what follows |",
         "|---|---|---|---|",
-        f"| {Packet.FRAMES:#x} | frames | the first one's serial number | `count` frames of grey or RGB bytes, each row "
-        "padded to whole beats |",
+        f"| {Packet.FRAMES:#x} | frames | the first one's serial number | `count` frames of grey or RGB bytes, "
+        "each row padded to whole beats |",
         f"| {Packet.MODEL:#x} | model | its checksum | for each table a beat ({_fields(SECTION)}), then its rows |",
         "",
         f"Each frame is answered with 32-bit words: {', '.join(RESULT_HEAD)}, a score for each class, and the",
