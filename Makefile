@@ -10,13 +10,12 @@ DESIGNS ?=
 export ECOJET_PHOTOS = $(abspath $(PHOTOS))
 export ECOJET_DESIGNS = $(abspath $(DESIGNS))
 
-# $(call missing,PACKAGE,PROGRAMS) is the Debian package, unless one of the programs is on PATH.
-missing = $(if $(strip $(foreach program,$2,$(shell command -v $(program)))),,$1)
-MISSING = $(call missing,chromium,chromium chromium-browser google-chrome) $(call missing,tcl,tclsh) \
-  $(foreach name,verilator iverilog g++,$(call missing,$(name),$(name)))
+# What the tests run or link against, as Debian and Ubuntu name it.
+PACKAGES = chromium chromium-driver g++ verilator iverilog tcl gcc-avr avr-libc avrdude libsimavr-dev libelf-dev \
+  libaravis-0.8-0 mbpoll mosquitto mosquitto-clients
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test test-board lint programs
+.PHONY: demo test test-board lint packages
 
 demo: $(VENV)/.host
 	$(BIN)/ecojet demo
@@ -26,7 +25,7 @@ test:
 	$(MAKE) --jobs 2 --output-sync lint test-board
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadfile
 
-test-board: programs $(BOARD_VENV)/.board
+test-board: packages $(BOARD_VENV)/.board
 	PYTHONPATH="$(CURDIR)/edge:$(CURDIR)/overlays" ECOJET_CACHE="$(abspath $(BOARD_VENV))/cache" \
 	  $(BOARD_VENV)/bin/pytest tests/board --confcutdir tests/board
 
@@ -35,8 +34,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-programs:
-	$(if $(strip $(MISSING)),$(SUDO) apt-get update -q && $(SUDO) apt-get install -qy $(MISSING))
+packages:
+	! command -v dpkg || dpkg --status $(PACKAGES) >/dev/null 2>&1 || \
+	  { $(SUDO) apt-get update -q && $(SUDO) apt-get install -qy --no-install-recommends $(PACKAGES); }
 
 $(BIN)/pip $(BOARD_VENV)/bin/pip: %/bin/pip:
 	$(PYTHON) -m venv $*

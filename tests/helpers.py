@@ -1,12 +1,14 @@
 """What several test files share."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from selenium.webdriver import Chrome, ChromeOptions, ChromeService
 
 from ecojet.frames.prepare import checked_pixels
 from ecojet_host.training.photos import Source
@@ -23,6 +25,24 @@ def ecojet(*arguments, before="", env=None, **options):
     done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, **(env or {})}, **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def chromium(profile):
+    """Debian's own browser and driver, so that Selenium looks for nothing to download."""
+    options = ChromeOptions()
+    options.binary_location, driver = shutil.which("chromium") or "", shutil.which("chromedriver")
+    assert driver, "this test needs Chromium and its driver on PATH; `make test` installs them where it can"
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--window-size=1200,900",
+    ]
+    flags += ["--disable-component-update", "--disable-sync", "--disable-quic", f"--user-data-dir={profile}"]
+    for flag in flags + ["--no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(flag)
+    return Chrome(options, ChromeService(driver))
 
 
 def save_folder(folder, images, labels):

@@ -12,6 +12,7 @@ import pytest
 
 from ecojet_host.demo.parts import render_set
 from helpers import ROOT, save_folder
+from line_helpers import write_station
 
 
 def run(*command, cwd, check=True):
@@ -25,7 +26,7 @@ def run(*command, cwd, check=True):
 def repository(tmp_path_factory):
     """A fresh repository of the files as they are now, committed or not."""
     folder = tmp_path_factory.mktemp("repository")
-    for name in ("edge", "host", "overlays"):
+    for name in ("edge", "firmware", "host", "overlays"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", "*.egg-info"))
     for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, folder)
@@ -59,7 +60,9 @@ def environment_with(requirement, folder, *options):
 
 
 def test_the_wheel_holds_every_source_file(wheel, repository):
-    sources = [path for top in ("edge", "host", "overlays") for path in (repository / top).glob("ecojet*/**/*.*")]
+    sources = [
+        path for top in ("edge", "firmware", "host", "overlays") for path in (repository / top).glob("ecojet*/**/*.*")
+    ]
     expected = {"/".join(path.relative_to(repository).parts[1:]) for path in sources if "egg-info" not in str(path)}
     assert expected <= set(zipfile.ZipFile(wheel).namelist())
 
@@ -90,12 +93,18 @@ def test_the_base_install_classifies_and_names_the_extra_that_training_needs(whe
 
     shutil.copytree(os.environ["ECOJET_CACHE"], tmp_path / "cache")
     assert run(*classify, cwd=tmp_path).stdout == on_numpy.stdout.replace('"numpy"', '"native"')
+    station = write_station(tmp_path / "line", page="port = 0")
+    assert json.loads(run(command, "run", station, "--json", cwd=tmp_path).stdout)["passed"] == 1
     assert "train" in run(command, "--help", cwd=tmp_path).stdout
     refused = run(command, "train", caps, "-o", "model", cwd=tmp_path, check=False)
     assert (refused.returncode, "[host]" in refused.stderr, "Traceback" in refused.stderr) == (1, True, False)
 
 
 def test_the_demo(tmp_path):
-    output = run(sys.executable, "-m", "ecojet", "demo", "-o", "kept", cwd=tmp_path).stdout
-    assert all(words in output for words in ("parts are synthetic", "accuracy", "us a frame"))
+    output = run(sys.executable, "-m", "ecojet", "demo", "-o", "kept", "--parts", "100", cwd=tmp_path).stdout
+    assert all(words in output for words in ("parts are synthetic", "accuracy", "us a frame", "reject bin"))
+    bins = {row.split()[0]: list(map(int, row.split()[1:])) for row in output.split("reject bin\n")[1].splitlines()[:4]}
+    assert sum(map(sum, bins.values())) == 100
+    assert bins["good"][0] > 50
+    assert sum(bins[label][0] for label in bins.keys() - {"good"}) <= 2
     assert {path.name for path in (tmp_path / "kept").iterdir()} == {"photos", "caps.ecojet", "report.html"}

@@ -21,9 +21,9 @@ from ecojet.overlay.packing import pack_rows
 from ecojet.overlay.program import Program
 from ecojet.overlay.protocol import HEADER, REGISTERS, RESULT_HEAD, REVISION, SECTION
 from ecojet.overlay.tables import bits_of, table_layouts
+from ecojet.tools import ToolError
 from ecojet_overlays.register_map import page
 from ecojet_overlays.synthesis import read_reports
-from ecojet_overlays.tools import ToolError
 from helpers import ROOT, ecojet
 from random_models import random_geometry, random_model
 

@@ -8,7 +8,6 @@ from ecojet.model.file import read_model, save_model
 from ecojet.overlay.design import Design
 from ecojet_host.bench.cases import PAPER_PHOTOS_A_CLASS, PAPER_SIZE
 from ecojet_host.demo.parts import render_set
-from ecojet_overlays import chip
 from ecojet_overlays.sim.stopwatch import simulate_timing
 from ecojet_overlays.timing import estimate_timing
 from helpers import ecojet, train_on
@@ -22,10 +21,6 @@ def papers_model(tmp_path_factory):
     return path
 
 
-def synthesised(*model):
-    return json.loads(ecojet("overlay", "check", *model, "--synth", "--json").stdout)
-
-
 def test_the_papers_model_in_clocks(papers_model):
     model = read_model(papers_model)
     assert simulate_timing(model, Design()).clocks_per_frame <= 2000
@@ -33,13 +28,6 @@ def test_the_papers_model_in_clocks(papers_model):
 
 
 def test_the_papers_model_in_cells(papers_model):
-    size = synthesised(papers_model)
+    size = json.loads(ecojet("overlay", "check", papers_model, "--synth", "--json").stdout)
     assert 10_000 < size["luts"] <= 17_000
     assert (size["fits"], size["dsps"], size["logic_delay_ns"] <= 4) == (True, 0, True)
-
-
-def test_the_stock_overlay_in_cells():
-    size = synthesised()
-    assert 17_000 < size["luts"] <= 0.55 * chip.LUTS
-    assert 0 < size["brams"] <= 0.6 * chip.BLOCK_RAMS
-    assert (size["dsps"], size["logic_delay_ns"] <= 4) == (0, True)

@@ -1,9 +1,7 @@
 """The report, as a browser shows it."""
 
-import os
 import re
 import shutil
-import subprocess
 from dataclasses import replace
 
 import cv2
@@ -13,20 +11,15 @@ from ecojet import load
 from ecojet.model.explain import deciding_regions
 from ecojet.model.file import read_model, save_model
 from ecojet_host.demo.parts import render_part
-from helpers import ecojet
+from helpers import chromium, ecojet
 
 MARKUP = "<img src=x onerror=document.title=1337*2>\"'&"
 
 
 def in_browser(page, profile):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    assert browser, "this test needs Chromium on PATH; `make test` installs it where it can"
-    flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"]
-    flags += ["--disable-component-update", "--disable-sync", "--disable-quic", f"--user-data-dir={profile}"]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0)
-    return subprocess.run(
-        [browser, *flags, "--dump-dom", page.as_uri()], capture_output=True, text=True, check=True
-    ).stdout
+    with chromium(profile) as browser:
+        browser.get(page.as_uri())
+        return browser.page_source
 
 
 def test_the_report_is_one_file_that_shows_escapes_first_and_keeps_names_as_text(caps, caps_model, tmp_path):

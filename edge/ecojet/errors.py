@@ -17,5 +17,9 @@ class ModelError(EcojetError, ValueError):
     """A model that is damaged, too new or could overflow."""
 
 
+class StationError(EcojetError):
+    """A station file, camera, controller or records file that cannot be used."""
+
+
 class BackendError(EcojetError):
     """A back end that cannot run this model here."""

@@ -2,8 +2,10 @@
 
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from ecojet.errors import EcojetError
 
@@ -26,6 +28,15 @@ def unreadable_reason(path: Path) -> str | None:
     return None if start else "is empty (0 bytes)"
 
 
+def file_signature(path: Path) -> tuple[int, ...] | None:
+    """It changes when the file is written or replaced."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
 def check_writable(path: PathLike, sparing: Iterable[PathLike] = ()) -> None:
     """Refuse now what `write_atomically` would refuse after minutes of work, and any of the inputs to be spared."""
     target = Path(path).resolve()
@@ -40,6 +51,12 @@ def check_writable(path: PathLike, sparing: Iterable[PathLike] = ()) -> None:
 
 
 def write_atomically(path: PathLike, content: bytes) -> None:
+    with writing_atomically(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def writing_atomically(path: PathLike) -> Iterator[BinaryIO]:
     """Ctrl-C, a full disk or a power cut leaves the earlier file whole."""
     check_writable(path)
     target = Path(path).resolve()
@@ -48,7 +65,7 @@ def write_atomically(path: PathLike, content: bytes) -> None:
         with open(partial, "xb") as file:
             if target.exists():
                 partial.chmod(target.stat().st_mode)
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
+from ecojet.cli.line_options import add_parts_option
 from ecojet.cli.output import add_json_option
 from ecojet.model.geometry import BINNINGS, Box
 from ecojet.plugins import needing_host_extra
@@ -19,7 +20,8 @@ def add_commands(commands: Any) -> None:
     add_json_option(bench)
     bench.set_defaults(run=_on_demand("bench", "ecojet_host.bench.command"))
 
-    demo = commands.add_parser("demo", help="render synthetic parts, train on them and classify")
+    demo = commands.add_parser("demo", help="render synthetic parts, train on them, and sort them on a simulated line")
+    add_parts_option(demo)
     demo.add_argument("-o", "--output", metavar="FOLDER", help="keep the photos, model and report in this new folder")
     demo.set_defaults(run=_on_demand("demo", "ecojet_host.demo.command"))
 

@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In
 
 from ecojet.overlay.design import Design
 from ecojet_overlays.gateware.top import Top
-from ecojet_overlays.tools import run_yosys
+from ecojet_overlays.yosys import run_yosys
 
 MODULE_NAME = "ecojet_core"
 INNER_NAME = "ecojet_gateware"

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ecojet.overlay.design import Design
+from ecojet.tools import ToolError
 from ecojet_overlays.export import MODULE_NAME, verilog
 from ecojet_overlays.identity import identity_of
-from ecojet_overlays.tools import ToolError, run_yosys
+from ecojet_overlays.yosys import run_yosys
 
 log = logging.getLogger(__name__)
 

@@ -33,11 +33,15 @@ def cached_library(kind: str, path: Path, build: Callable[[], bytes]) -> ctypes.
         write_atomically(path, library + hashlib.sha256(library).digest())
     except (OSError, EcojetError) as error:
         log.warning("the %s cannot be kept (%s); set ECOJET_CACHE to a writable folder", kind, error)
-        with tempfile.NamedTemporaryFile(prefix=path.stem, suffix=".so") as file:
-            file.write(library)
-            file.flush()
-            return _open(kind, Path(file.name))
+        return load_library(kind, library)
     return _open(kind, path)
+
+
+def load_library(kind: str, library: bytes) -> ctypes.CDLL:
+    with tempfile.NamedTemporaryFile(prefix=kind, suffix=".so") as file:
+        file.write(library)
+        file.flush()
+        return _open(kind, Path(file.name))
 
 
 def _is_whole(path: Path) -> bool:

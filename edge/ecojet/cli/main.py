@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from ecojet import __version__
-from ecojet.cli import classify, evaluate, info, overlay
+from ecojet.cli import classify, evaluate, info, line_options, overlay
 from ecojet.cli.output import printable
 from ecojet.errors import EcojetError
 from ecojet.plugins import load_group
@@ -56,6 +56,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in (classify, evaluate, info, overlay):
         module.add_command(commands)
+    line_options.add_commands(commands)
     # The device's own commands never pay for finding or importing the host's.
     if not argv or argv[0] not in commands.choices:
         for add_commands in load_group("ecojet.commands"):

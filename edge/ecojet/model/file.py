@@ -27,6 +27,8 @@ KIND = "jets"
 MAX_UNPACKED_BYTES = 256 * 2**20
 MAX_HEADER_BYTES = 2**20
 MAX_MEMBERS = 16
+TOO_LARGE = f"would unpack to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB"
+
 HEADER = "model.json"
 CHECKSUM = "sha256"
 
@@ -42,6 +44,10 @@ def read_model(path: PathLike) -> JetModel:
         return from_members(unpack(Path(path)))
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from error
+
+
+def model_from_bytes(content: bytes) -> JetModel:
+    return from_members(_unzipped(io.BytesIO(content)))
 
 
 def model_checksum(model: JetModel) -> str:
@@ -133,12 +139,15 @@ def pack(members: Members) -> bytes:
 def unpack(path: Path) -> Members:
     if reason := unreadable_reason(path):
         raise ModelError(reason)
-    too_large = f"would unpack to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB"
-    require(path.stat().st_size <= MAX_UNPACKED_BYTES, too_large)
+    require(path.stat().st_size <= MAX_UNPACKED_BYTES, TOO_LARGE)
+    return _unzipped(path)
+
+
+def _unzipped(file: Path | io.BytesIO) -> Members:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(file) as archive:
             entries = archive.infolist()
-            require(sum(entry.file_size for entry in entries) <= MAX_UNPACKED_BYTES, too_large)
+            require(sum(entry.file_size for entry in entries) <= MAX_UNPACKED_BYTES, TOO_LARGE)
             require(HEADER in archive.namelist() and len(entries) <= MAX_MEMBERS, "is a zip, but not an ecojet model")
             require(
                 archive.getinfo(HEADER).file_size <= MAX_HEADER_BYTES,

@@ -9,6 +9,7 @@ from PIL import Image
 
 import ecojet
 from ecojet.cli.evaluate import evaluate_folder
+from ecojet_host.demo.conveyor import run_conveyor
 from ecojet_host.demo.parts import CLASSES, render_set
 from ecojet_host.training.command import train_folder
 from ecojet_host.training.settings import Settings
@@ -20,15 +21,15 @@ TIMED_PASSES = 10
 def run(arguments: argparse.Namespace) -> None:
     if not arguments.output:
         with tempfile.TemporaryDirectory(prefix="ecojet-demo-") as folder:
-            _demonstrate(Path(folder), report=None)
+            _demonstrate(Path(folder), None, arguments.parts)
         return
     kept = Path(arguments.output)
     if kept.exists() and (kept.is_file() or any(kept.iterdir())):
         raise ecojet.EcojetError(f"{kept}: is not empty; name a new folder")
-    _demonstrate(kept, report=kept / "report.html")
+    _demonstrate(kept, kept / "report.html", arguments.parts)
 
 
-def _demonstrate(folder: Path, report: Path | None) -> None:
+def _demonstrate(folder: Path, report: Path | None, most_parts: float) -> None:
     photos, model_path = folder / "photos", folder / "caps.ecojet"
     print(f"1. Rendering synthetic bottle caps: {', '.join(CLASSES)}", flush=True)
     for seed, (split, count) in enumerate(PHOTOS_A_CLASS.items()):
@@ -49,4 +50,7 @@ def _demonstrate(folder: Path, report: Path | None) -> None:
         model.classify(frame)
     each_s = (time.perf_counter() - started) / len(frames)
     print(f"\n4. model.classify(frame): {each_s * 1e6:.0f} us a frame, {1 / each_s:,.0f} a second, on one core")
+
+    print("\n5. ecojet run station.toml, on a simulated conveyor with the controller's own code", flush=True)
+    run_conveyor(model_path, most_parts)
     print("\nThese parts are synthetic, so the accuracy says nothing of yours. Next: ecojet train FOLDER -o MODEL")

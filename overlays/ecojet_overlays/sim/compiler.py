@@ -10,8 +10,9 @@ from ecojet.backends.library_cache import cached_library, library_path
 from ecojet.overlay.design import Design
 from ecojet.parallel import usable_cores
 from ecojet.plugins import needing_host_extra
+from ecojet.tools import require_programs, run_tool
 from ecojet_overlays.identity import fingerprint, identity_of
-from ecojet_overlays.tools import require_programs, run_tool, run_yosys
+from ecojet_overlays.yosys import run_yosys
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ def simulator_library(design: Design) -> ctypes.CDLL:
 def _compile(design: Design) -> bytes:
     from ecojet_overlays.export import MODULE_NAME, verilog  # only a miss needs Amaranth
 
-    require_programs("compiling the gateware", "verilator", "g++", "make")
+    require_programs("compiling the gateware", {name: name for name in ("verilator", "g++", "make")})
     log.info("compiling the gateware, which takes about a minute; it is kept for next time")
     # With its enables found and one driver for each wire, Verilator skips idle stages and is several times as fast.
     tidy = (

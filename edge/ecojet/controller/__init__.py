@@ -1,0 +1,1 @@
+"""The reject controller as the station sees it. The firmware's header is generated from these definitions."""
