@@ -1,13 +1,16 @@
 """The real binary in simavr, in simulated time, with the test playing the station."""
 
+import os
 import subprocess
+import threading
+import tty
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avr_chip import ENCODER_A, ENCODER_B, AvrChip
+from avr_chip import ENCODER_A, ENCODER_B, AvrChip, built
 from ecojet.controller import protocol
 from ecojet.controller.protocol import FIELDS, Decoder, Fault, Input, Kind, Mode, Outcome, Output, Route, encode
 from helpers import ecojet
@@ -201,7 +204,7 @@ def test_each_reject_must_be_confirmed():
 
 def test_parts_that_move_while_the_encoder_stands_are_rejected():
     rig = Rig(False, mode=Mode.ENCODER)
-    rig.run(10, [0, 5000])
+    rig.run(protocol.STOPPED_AFTER_MS + 100, [0, 5000])
     assert (rig.state(), rig.level(Output.REJECT)[-1]) == (Fault.ENCODER, True)
 
 
@@ -267,6 +270,40 @@ def test_build_writes_intel_hex_that_fits_the_chip(tmp_path):
     size = subprocess.run(["avr-size", "ecojet-controller.hex"], cwd=tmp_path, capture_output=True, text=True).stdout
     assert 2000 < int(size.split()[-3]) < 30_720
     assert "apt install gcc-avr" in ecojet("firmware", "build", cwd=tmp_path, env={"PATH": ""}).stderr
+
+
+def play_bootloader(port, flash):
+    """As much of STK500 as avrdude asks of an Arduino."""
+    argument_bytes = {0x41: 1, 0x42: 20, 0x45: 5, 0x55: 2, 0x56: 4, 0x64: 3, 0x74: 3}
+    address = command = 0
+    while command != 0x51:
+        command = port.read(1)[0]
+        arguments, reply = port.read(argument_bytes.get(command, 0)), b""
+        size = int.from_bytes(arguments[:2], "big")
+        if command == 0x55:
+            address = 2 * int.from_bytes(arguments, "little")
+        elif command == 0x64:
+            flash[address : address + size] = port.read(size)
+        else:
+            reply = {0x41: b"\4", 0x56: b"\0", 0x74: flash[address : address + size], 0x75: b"\x1e\x95\x0f"}.get(
+                command, b""
+            )
+        port.read(1)
+        os.write(port.fileno(), b"\x14" + reply + b"\x10")
+
+
+def test_flash_writes_the_firmware_through_avrdude(tmp_path):
+    (master, slave), flash = os.openpty(), bytearray(2**15)
+    tty.setraw(slave)
+    with open(master, "rb") as port:
+        bootloader = threading.Thread(target=play_bootloader, args=[port, flash], daemon=True)
+        bootloader.start()
+        done = ecojet("firmware", "flash", os.ttyname(slave), timeout=60)
+        os.close(slave)
+    assert done.returncode == 0, done.stderr
+    (tmp_path / "elf").write_bytes(built()[1])
+    subprocess.run(["avr-objcopy", "-O", "binary", "-R", ".eeprom", "elf", "bin"], cwd=tmp_path, check=True)
+    assert flash.startswith((tmp_path / "bin").read_bytes())
 
 
 def test_flash_refuses_what_is_no_serial_port(tmp_path):

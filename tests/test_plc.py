@@ -76,6 +76,7 @@ def test_a_plc_triggers_reads_acknowledges_and_selects_jobs(tmp_path):
         eventually(lambda: plc.read()[7:] == [7, 0, 3, 0, 1, 0, 2])
         assert plc.read(table=1, count=len(Bit)) == [1] + [0] * (len(Bit) - 1)
         assert plc.read(address=10) == []
+        assert plc.inspect() == (False, 4, Cause.BAD, 2)  # the replay ends with it
 
 
 def test_shadow_is_told_to_the_plc_and_peers_that_stall_or_talk_nonsense_delay_nothing(tmp_path, rng):

@@ -106,7 +106,7 @@ def test_a_shift_is_summed_and_exported_with_its_text_kept_as_text(tmp_path):
         exported = list(csv.DictReader(file))
     assert [row["number"] for row in exported] == ["2", "3", "4"]
     assert (exported[1]["label"], exported[1]["file"]) == ("'=cmd|' /c calc'!A0", '\'@a,"b"\n.png')
-    assert "2 (50.0%)" in ecojet("records", "--since", "all", cwd=tmp_path).stdout
+    assert "2 (50.0%)" in ecojet("records", "station.sqlite", "--since", "all", cwd=tmp_path).stdout
     assert "would be overwritten" in ecojet("records", "--csv", "station.sqlite", cwd=tmp_path).stderr
 
 

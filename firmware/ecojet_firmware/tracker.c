@@ -182,7 +182,8 @@ RARE void keep_house(uint8_t inputs) {
 EACH_TICK uint8_t gate_outputs(void) {
   if (test_rounds) return test_outputs;
   if (in_shadow()) return OUTPUT_ACCEPT;
-  if (stopped() && (settings.mode & MODE_ENCODER)) return 0;  // no air is spent on a belt that stands still
+  // No air is spent on a belt that stands still, as long as the encoder can be believed.
+  if (stopped() && (settings.mode & MODE_ENCODER) && !(faults & FAULT_ENCODER)) return 0;
   return line.purging ? (line.pulsing & ~OUTPUT_ACCEPT) | OUTPUT_REJECT : line.pulsing;
 }
 

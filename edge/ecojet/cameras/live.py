@@ -23,6 +23,7 @@ REOPEN_S, SILENT_S, OPEN_S = 0.5, 2.0, 10.0
 MISSES_TO_FAULT, MISSING_TO_FAULT_S = 3, 0.25
 PICTURES_REMEMBERED = 16  # a frozen driver may go round its old buffers
 ROWS_HASHED = 32
+NO_FRESH_PICTURES = "several parts in a row had no fresh picture"
 FIRING_SLACK_S = 0.005
 TIME_SLACK = 1 / 3
 """Of the least gap between parts: how wrong a frame's time may be, and still not pass for a neighbour's."""
@@ -92,7 +93,12 @@ class LiveCamera:
         if not self._misses:
             self._missing_since = time.monotonic()
         self._misses += 1
-        self._failing = self._misses >= MISSES_TO_FAULT and time.monotonic() - self._missing_since > MISSING_TO_FAULT_S
+        if self._misses >= MISSES_TO_FAULT and time.monotonic() - self._missing_since > MISSING_TO_FAULT_S:
+            self._failing = True
+            self._show_fault(NO_FRESH_PICTURES)  # its own thread may be stuck in the driver
+
+    def _show_fault(self, reason: object) -> None:
+        self._health.fault("camera", f"The camera is not working: {reason}.")
 
     def close(self) -> None:
         self._closing.set()
@@ -133,8 +139,8 @@ class LiveCamera:
             try:
                 with closing(self._open_device()) as device:
                     self._read_from(device)
-            except StationError as error:
-                self._health.fault("camera", f"The camera is not working: {error}.")
+            except Exception as error:  # whatever a driver raises, the camera has to be tried again
+                self._show_fault(error)
             self._tried.set()
             self._closing.wait(REOPEN_S)
 
@@ -146,13 +152,14 @@ class LiveCamera:
                 self._health.fault("camera", None)
                 self._tried.set()
             while not self._closing.is_set():
-                if shot := device.read():
+                shot = device.read()
+                if self._failing:
+                    raise StationError(NO_FRESH_PICTURES)
+                if shot:
                     heard = time.monotonic()
                     self._keep(shot)
                     self._health.fault("camera", None)
                     self._tried.set()
-                if self._failing:
-                    raise StationError("several parts in a row had no fresh picture")
                 if not self._trigger and time.monotonic() - heard > SILENT_S:
                     raise StationError("it has stopped sending frames")
         finally:

@@ -21,14 +21,15 @@ SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 def run(arguments: argparse.Namespace) -> None:
-    config = read_config(arguments.station)
+    named = Path(arguments.station).absolute()
+    path = named if named.suffix == ".sqlite" else read_config(arguments.station).records_path
     since = 0.0 if arguments.since == "all" else moment(arguments.since)
     until = moment(arguments.until, after=since) if arguments.until else math.inf
     if until <= since:
         raise StationError(f"--until, {local_time(until)}, is not after --since, {local_time(since)}")
     if arguments.csv:
-        check_writable(arguments.csv, sparing=[arguments.station, config.records_path, config.model or ""])
-    with reading(config.records_path) as database:
+        check_writable(arguments.csv, sparing=[named, path])
+    with reading(path) as database:
         facts = summary(database, since, until)
         if arguments.csv:
             with writing_atomically(arguments.csv) as file:

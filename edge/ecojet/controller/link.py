@@ -1,6 +1,7 @@
 """The controller as the loop's trigger. A thread keeps the port open and a session alive."""
 
 import queue
+import termios
 import threading
 import time
 from collections import deque
@@ -48,7 +49,7 @@ CAUSES = {Outcome.CROWDED: Cause.CROWDED, Outcome.PURGED: Cause.PURGED}
 def open_port(path: str | Path) -> serial.Serial:
     try:
         return serial.Serial(str(path), BAUD, timeout=HEARTBEAT_S / 2, write_timeout=0, exclusive=True)
-    except (serial.SerialException, OSError, ValueError) as error:
+    except (serial.SerialException, OSError, ValueError, termios.error) as error:
         reason = (
             "another program is using it"
             if "exclusively" in str(error)

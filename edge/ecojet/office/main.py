@@ -58,6 +58,7 @@ class Office:
         match message:
             case ("part", *fields) if self._recorder:
                 self._recorder.add_part(part := Part(*fields))
+                self._recorder.commit_if_due()
                 if self._broker:
                     self._broker.result(part, self._settings.mode == "shadow")
             case ("picture", number, pixels) if self._settings.capture_to:
@@ -103,6 +104,9 @@ class Office:
 
 def main(station: StationLink) -> None:
     os.nice(NICENESS)
+    # Being nice is not enough: Linux lets a running encoder finish its turn, which can be milliseconds.
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[1:] or cores)
     office = Office(station)
     for message in station.messages():
         office.handle(message)

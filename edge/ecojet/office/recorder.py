@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,11 @@ from ecojet.station.causes import Cause, Part
 
 COMMIT_S = 0.4  # with the station's own batching, a kill loses under a second
 MAX_UNWRITTEN = 100_000
-MAX_WAITING_PICTURE_BYTES = 2 * 2**20
+MAX_WAITING_PICTURE_BYTES = 2**20
 JOURNAL_BYTES = 6 * 2**20
 """Of the cap, for the write-ahead log and for one batch."""
-PARTS_A_DROP, PICTURES_A_DROP, MODELS_KEPT = 2000, 8, 8
+SMALL_JOURNAL = "PRAGMA journal_size_limit = 0; PRAGMA wal_autocheckpoint = 256; PRAGMA secure_delete = OFF;"
+PARTS_A_WRITE, PARTS_A_DROP, PICTURES_A_DROP, MODELS_KEPT = 2000, 2000, 8, 8
 
 
 class Recorder:
@@ -55,10 +57,14 @@ class Recorder:
         self._due, failure = time.monotonic() + COMMIT_S, ""
         try:
             database = self._database = self._database or self._opened()
-            with database:
-                self._write(database)
-            self._parts, self._models = {}, {}
-            self._trim(database)
+            while self._parts or self._pictures or self._models:
+                batch = list(islice(self._parts.values(), PARTS_A_WRITE))
+                with database:
+                    self._write(database, batch)
+                for part in batch:
+                    del self._parts[part.number]
+                self._pictures, self._models = [], {}
+                self._trim(database)
         except (sqlite3.Error, OSError, StationError) as error:
             failure = f"The records cannot be written ({error}). Sorting goes on. Free some space on the disk."
             self._disconnect()
@@ -81,7 +87,7 @@ class Recorder:
     def _opened(self) -> sqlite3.Connection:
         self._path.touch()
         database = self._database = connect(self._path)
-        database.executescript(SCHEMA + "PRAGMA journal_size_limit = 0; PRAGMA wal_autocheckpoint = 256;")
+        database.executescript(SCHEMA + SMALL_JOURNAL)
         settings = self._settings
         with database:
             run = (settings.run_key, settings.config.name, time.time(), settings.mode == "shadow")
@@ -90,11 +96,8 @@ class Recorder:
         self._picture_bytes = _one(database, "SELECT total(length(png)) FROM pictures")
         return database
 
-    def _write(self, database: sqlite3.Connection) -> None:
-        rows = (
-            (self._run, number, at, cause == Cause.PASSED, cause.key, *rest)
-            for number, at, cause, *rest in self._parts.values()
-        )
+    def _write(self, database: sqlite3.Connection, parts: list[Part]) -> None:
+        rows = ((self._run, number, at, cause == Cause.PASSED, cause.key, *rest) for number, at, cause, *rest in parts)
         database.executemany("INSERT OR REPLACE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         database.executemany(
             "INSERT OR IGNORE INTO pictures VALUES (?, ?, ?)", ((self._run, *each) for each in self._pictures)

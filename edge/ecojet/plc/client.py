@@ -28,6 +28,7 @@ class Plc:
         self._jobs, self._health, self._clear, self._triggers = jobs, health, clear, triggers
         self._waiting: queue.SimpleQueue[Trigger] = queue.SimpleQueue()
         self._failure: str | None = None
+        self._unread = False
         settings = (config.host, config.port, triggers, shadow)
         self._server = Helper("ecojet.plc.server", settings, self._from_server, self._on_server)
         if self._failure:
@@ -42,13 +43,15 @@ class Plc:
 
     def answer(self, trigger: Trigger, part: Part) -> None:
         class_number = self._jobs.class_numbers.get((part.model, part.label), 0) if self._jobs else 0
+        self._unread = self._triggers
         tag = trigger.tag if self._triggers else None
         self._server.send(
             ("result", tag, part.number, int(part.cause), class_number, round(1000 * (part.confidence or 0)))
         )
 
     def settled(self) -> bool:
-        return True
+        """The server must outlast the PLC's handshake for the last part."""
+        return not self._unread
 
     def publish(self, status: dict[str, Any]) -> None:
         self._server.send(("status", status))
@@ -68,6 +71,8 @@ class Plc:
                 self._jobs.request(number, lambda loaded: self._server.send(("job", loaded)))
             case ("job", _):
                 self._server.send(("job", False))
+            case ("read",):
+                self._unread = False
             case ("clear",):
                 self._clear()
             case ("failed", reason):

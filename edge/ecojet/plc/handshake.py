@@ -75,6 +75,8 @@ class Handshake:
             self._trigger()
         elif coil == Coil.ACKNOWLEDGE and on and self._results:
             self._results.popleft()
+        elif coil == Coil.ACKNOWLEDGE and not on and not self._results and self._awaited is None:
+            self._tell("read")
         elif coil == Coil.LOAD_JOB:
             self._latched -= {Bit.JOB_DONE, Bit.JOB_FAILED}
             if on and not self._loading:

@@ -1,5 +1,6 @@
 """A process that works for the station. However slow or dead it is, sending to it never waits."""
 
+import pickle
 import signal
 import socket
 import subprocess
@@ -20,6 +21,9 @@ RESTART_S, START_S, STOP_S = 1.0, 60.0, 30.0
 Message = tuple[Any, ...]
 """A name and its arguments."""
 READY = ("ready",)
+# In a group of its own, Ctrl-C leaves it to finish the station's last messages. Not in a session of its own: Linux
+# would then give it a share of the CPU equal to the station's, however nice it is.
+SCRIPT = f"import os, sys; os.setpgid(0, 0); from {__name__} import serve; serve(sys.argv[1], int(sys.argv[2]))"
 
 
 class Helper:
@@ -69,11 +73,13 @@ class Helper:
         while True:
             ours, theirs = socket.socketpair()
             with ours, theirs:
-                script = f"from {__name__} import serve; serve({self._module!r}, {theirs.fileno()})"
-                # In a session of its own, Ctrl-C leaves it to finish the station's last messages.
-                options: dict[str, Any] = {"cwd": "/", "start_new_session": True}
-                options |= {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
-                self.process = subprocess.Popen([sys.executable, "-c", script], pass_fds=[theirs.fileno()], **options)
+                command, nothing = (
+                    [sys.executable, "-c", SCRIPT, self._module, str(theirs.fileno())],
+                    subprocess.DEVNULL,
+                )
+                self.process = subprocess.Popen(
+                    command, stdin=nothing, stdout=nothing, cwd="/", pass_fds=[theirs.fileno()]
+                )
                 theirs.close()
                 with Connection(ours.dup().detach()) as connection:
                     listener = threading.Thread(target=self._listen, args=[connection], daemon=True)
@@ -97,7 +103,7 @@ class Helper:
                 self._wake.clear()
             batch = [self._waiting[index] for index in range(min(len(self._waiting), MESSAGES_A_BATCH))]
             if batch:
-                connection.send([message for message, _ in batch])
+                _send_batch(connection, [message for message, _ in batch])
             for _ in batch:
                 self._bytes_out += self._waiting.popleft()[1]
             time.sleep(0)  # lets the loop have the GIL between batches
@@ -110,6 +116,14 @@ class Helper:
                     self._started.set()
                 else:
                     self._receive(message)
+
+
+def _send_batch(connection: Connection, messages: list[Message]) -> None:
+    """Pictures go straight from their own memory: copying them into the pickle would hold the GIL."""
+    arrays: list[pickle.PickleBuffer] = []
+    connection.send((pickle.dumps(messages, 5, buffer_callback=arrays.append), len(arrays)))
+    for array in arrays:
+        connection.send_bytes(array.raw())
 
 
 class StationLink:
@@ -130,7 +144,8 @@ class StationLink:
         self.tell(*READY)
         with suppress(EOFError, OSError):
             while True:
-                yield from self._connection.recv()
+                pickled, arrays = self._connection.recv()
+                yield from pickle.loads(pickled, buffers=[self._connection.recv_bytes() for _ in range(arrays)])
 
 
 def serve(module: str, descriptor: int) -> None:

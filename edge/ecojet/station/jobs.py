@@ -22,7 +22,7 @@ from ecojet.station.health import Health
 log = logging.getLogger(__name__)
 
 WATCH_S = 0.5
-COMPILE = "import sys, ecojet; ecojet.load(sys.argv[1], 'native')"
+COMPILE = "import os, sys; os.nice(19); import ecojet; ecojet.load(sys.argv[1], 'native')"
 
 
 class Job(NamedTuple):
@@ -108,7 +108,7 @@ class Jobs:
             if same_job and self.current.model.definition.decision.good and not definition.decision.good:
                 raise StationError(f"{path}: has no good class, so it would pass bad parts")
             # Compiling its kernel would hold this process's GIL for seconds.
-            subprocess.run([sys.executable, "-c", COMPILE, path], cwd="/", capture_output=True, start_new_session=True)
+            subprocess.run([sys.executable, "-c", COMPILE, path], cwd="/", capture_output=True)
             job = self._loaded(number, definition)
             if same_job and self.last_picture is not None:
                 job.model.classify(self.last_picture)

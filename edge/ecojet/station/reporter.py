@@ -16,6 +16,7 @@ BATCH_S = 0.05
 # Spares the SD card when everything is being rejected.
 PICTURES_A_SECOND, PICTURE_BURST = 20, 500
 REPLAY_BACKLOG = 2000
+STATUS_BACKLOG = 10_000  # past this, the room that is left is for parts
 
 
 class Reporter:
@@ -51,6 +52,10 @@ class Reporter:
     def correction(self, part: Part) -> None:
         self.counts[Cause.PASSED] -= 1
         self.part(part, None, None)
+
+    def status(self, status: dict[str, Any]) -> None:
+        if self.office.backlog < STATUS_BACKLOG:
+            self.office.send(("status", status))
 
     def keep_pace(self) -> None:
         """For a replay, where nothing is lost by waiting."""

@@ -133,7 +133,7 @@ class Station:
             "line_stopped": bool(self._controller and self._controller.line_stopped),
             "gates": list(self._controller.gates) if self._controller and self._mode == "sorting" else [],
         }
-        self.reporter.office.send(("status", status))
+        self.reporter.status(status)
         if self._plc:
             self._plc.publish(status)
         picture = self._camera.newest if self._camera.newest is not None else loop.last_picture

@@ -53,7 +53,7 @@ FORMATS: dict[str, tuple[Callable[[Pixels], Any], Callable[[Any], Pixels]]] = {
         lambda packed: cv2.cvtColor(cv2.cvtColor(packed, cv2.COLOR_YUV2BGR_YUYV), cv2.COLOR_BGR2RGB),
     ),
     "640x480 MJPEG": (
-        lambda picture: cv2.imencode(".jpg", _as_camera_sends(picture), [cv2.IMWRITE_JPEG_QUALITY, 85])[1],
+        lambda picture: cv2.imencode(".jpg", _as_camera_sends(picture)[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])[1],
         lambda packed: cv2.cvtColor(np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR)), cv2.COLOR_BGR2RGB),
     ),
 }
