@@ -55,6 +55,7 @@ def test_every_commented_line_of_the_template_is_valid(tmp_path):
         (SMALLEST + "fps = 1,5", "line 4"),
         (SMALLEST.replace("photos", r"C:\temp\new"), "single quotes"),
         (SMALLEST.replace("photos", "rtsp://camera"), "cannot be a URL"),
+        (SMALLEST.replace(" ", "\xa0"), "no-break spaces"),
         (SMALLEST.encode("utf-16"), "save it as UTF-8"),
         ("x = " + "[" * 5000, "not valid TOML"),
         ('trigger = "plc"\n' + SMALLEST, "needs a [plc] table"),

@@ -143,11 +143,12 @@ def _parsed(file: Path) -> dict[str, object]:
         raise StationError(reason + ("" if file.exists() else "; `ecojet init` writes one"))
     _require(file.stat().st_size <= MAX_FILE_BYTES, "is over 1 MB, so it is no station file")
     try:
-        return tomli.loads(file.read_text("utf-8-sig"))
+        return tomli.loads(text := file.read_text("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise StationError("is not UTF-8 text; save it as UTF-8") from error
     except (ValueError, RecursionError) as error:
-        raise StationError(f"is not valid TOML: {error}") from error
+        pasted = "; it holds curly quotes or no-break spaces" if re.search("[\u201c\u201d\xa0]", text) else ""
+        raise StationError(f"is not valid TOML: {error}{pasted}") from error
 
 
 def _completed(config: StationConfig, file: Path) -> StationConfig:
