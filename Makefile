@@ -20,10 +20,11 @@ SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 demo: $(VENV)/.host
 	$(BIN)/ecojet demo
 
-# A worker for each core, so each keeps to one thread.
+# A worker for each core, so each keeps to one thread. Then the tests that need the machine to themselves.
 test:
 	$(MAKE) --jobs 2 --output-sync lint test-board
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadfile -m "not realtime"
+	$(BIN)/pytest -m realtime
 
 test-board: packages $(BOARD_VENV)/.board
 	PYTHONPATH="$(CURDIR)/edge:$(CURDIR)/overlays" ECOJET_CACHE="$(abspath $(BOARD_VENV))/cache" \
@@ -36,7 +37,7 @@ lint: $(VENV)/.dev
 
 packages:
 	! command -v dpkg || dpkg --status $(PACKAGES) >/dev/null 2>&1 || \
-	  { $(SUDO) apt-get update -q && $(SUDO) apt-get install -qy --no-install-recommends $(PACKAGES); }
+	  { $(SUDO) apt-get update -q && $(SUDO) apt-get install -qy $(PACKAGES); }
 
 $(BIN)/pip $(BOARD_VENV)/bin/pip: %/bin/pip:
 	$(PYTHON) -m venv $*

@@ -101,6 +101,7 @@ def test_aravis_gives_frames_with_the_settings_fixed(name, shape, fake_camera):
         assert camera._do("get_integer", b"GainRaw") == 2
 
 
+@pytest.mark.realtime
 def test_aravis_frames_go_to_the_triggers_that_exposed_them(fake_camera):
     """In trigger mode the fake camera acts as if its line pulsed at each multiple of 40 ms."""
     with closing(LiveCamera(partial(aravis.GenicamCamera, fake_camera(), "wire"), "wire", Health())) as camera:

@@ -27,6 +27,8 @@ from ecojet_host.demo.chip import HostChip
 from ecojet_host.demo.conveyor import run_line
 from line_helpers import eventually, free_port, picture, problems, rows, running, write_station
 
+pytestmark = pytest.mark.realtime
+
 FAULTY_PARTS = int(os.environ.get("ECOJET_FAULTY_PARTS", 8000))
 KINDS = np.random.default_rng(0).choice(["good", "dented"], 997)
 

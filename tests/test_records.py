@@ -38,6 +38,7 @@ def part(number, cause=Cause.PASSED, label="good", file=None, at=None):
     return Part(number, at or time.time(), cause, label, 0.9, "c" * 64, "native", 50, file)
 
 
+@pytest.mark.realtime
 def test_kill_9_of_every_process_loses_under_a_second(tmp_path):
     path = write_station(tmp_path, camera='source = "photos"\nrepeat = true\nfps = 200')
     with subprocess.Popen([sys.executable, "-m", "ecojet", "run", path]) as station:

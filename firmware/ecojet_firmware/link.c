@@ -67,7 +67,9 @@ static void send(uint8_t kind, uint8_t size) {
   port_send(END);
 }
 
-static bool is(uint8_t kind, uint8_t size) { return incoming.kind == kind && received == HEAD_BYTES + size + CRC_BYTES; }
+static bool is(uint8_t kind, uint8_t size) {
+  return incoming.kind == kind && received == HEAD_BYTES + size + CRC_BYTES;
+}
 
 static void act(void) {
   if (received < HEAD_BYTES + CRC_BYTES || received > sizeof incoming || incoming.version != VERSION) return;
@@ -95,7 +97,8 @@ void link_receive(uint8_t byte) {
     act();
     received = 0;
   } else if (byte != ESCAPE && received <= sizeof incoming) {  // one past its size marks a frame that is too long
-    if (received < sizeof incoming) ((uint8_t*)&incoming)[received] = !escaping ? byte : byte == ESCAPED_END ? END : ESCAPE;
+    uint8_t meant = !escaping ? byte : byte == ESCAPED_END ? END : ESCAPE;
+    if (received < sizeof incoming) ((uint8_t*)&incoming)[received] = meant;
     received++;
   }
   escaping = byte == ESCAPE;

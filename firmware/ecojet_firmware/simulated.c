@@ -11,7 +11,8 @@ void port_hold_ticks(void) {}
 void port_release_ticks(void) {}
 
 // The station's bytes arrive after the ticks. Returns how many bytes were sent to it.
-int run(int ticks, const uint8_t* inputs, uint8_t* outputs, const uint8_t* received, int count, uint8_t* buffer, int size) {
+int run(int ticks, const uint8_t* inputs, uint8_t* outputs, const uint8_t* received, int count, uint8_t* buffer,
+        int size) {
   sent = buffer;
   sent_end = buffer + size;
   for (int tick = 0; tick < ticks; tick++) {

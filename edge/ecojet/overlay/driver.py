@@ -104,18 +104,12 @@ class Accelerator:
 
     def _load(self, program: Program) -> None:
         self._loaded, packet = None, program.packet.view(np.uint8)
-        self._frames_a_transfer = max(
-            1, min(TRANSFER_BYTES // program.frame_bytes, TRANSFER_BYTES // program.result_bytes)
-        )
-        sizes = (
-            max(BEAT_BYTES + self._frames_a_transfer * program.frame_bytes, len(packet)),
-            self._frames_a_transfer * program.result_bytes,
-        )
-        if not self._buffers or any(len(held) < size for held, size in zip(self._buffers[0], sizes, strict=True)):
+        self._frames_a_transfer = count = max(1, TRANSFER_BYTES // max(program.frame_bytes, program.result_bytes))
+        packet_bytes = max(BEAT_BYTES + count * program.frame_bytes, len(packet), BEAT_BYTES + TRANSFER_BYTES)
+        if not self._buffers or len(self._buffers[0].packet) < packet_bytes:
             self._buffers = []  # contiguous memory is scarce, so the old ones go first
-            self._buffers = [
-                _Buffers(*(self._port.allocate(max(size, 2 * TRANSFER_BYTES)) for size in sizes)) for _ in "ab"
-            ]
+            allocate = self._port.allocate
+            self._buffers = [_Buffers(allocate(packet_bytes), allocate(TRANSFER_BYTES)) for _ in range(2)]
         staged = self._buffers[0].packet[: len(packet)]
         staged[:] = packet
         self._port.start(staged, None)
@@ -153,10 +147,8 @@ class Accelerator:
         return transfer
 
     def _finish(self, program: Program, transfer: _Transfer) -> None:
-        received, expected = (
-            self._port.finish(transfer.frames * program.most_clocks),
-            transfer.frames * program.result_bytes,
-        )
+        received = self._port.finish(transfer.frames * program.most_clocks)
+        expected = transfer.frames * program.result_bytes
         if received != expected:
             raise BackendError(f"the accelerator answered with {received} bytes, not {expected}")
 

@@ -65,6 +65,8 @@ class Station:
         if not capture_to:
             opened.enter_context(claim(config.records_path))
         self._camera = camera = opened.enter_context(closing(open_camera(config, health)))
+        if config.trigger != "free" and not camera.live:
+            log.warning("the camera is a replay, so its verdicts say nothing of parts on a real belt")
         self.reporter = Reporter(OfficeSettings(config, self._mode, capture_to), health, self._from_office)
         opened.callback(self.reporter.office.close)
 
