@@ -1,5 +1,7 @@
 """The handshake, served over Modbus TCP."""
 
+import socket
+import socketserver
 import threading
 from typing import Any
 
@@ -54,6 +56,8 @@ def main(station: StationLink) -> None:
     host, port, triggers, shadow = station.settings()
     handshake = Handshake(triggers, shadow, station.tell)
     bank = _Bank(handshake)
+    # At the default of 5, a burst of other clients would keep the PLC's own connection waiting for a second.
+    socketserver.ThreadingTCPServer.request_queue_size = socket.SOMAXCONN
     try:
         ModbusServer(host, port, no_block=True, ipv6=":" in host, data_bank=bank).start()
     except (ModbusServer.Error, OSError) as error:
