@@ -99,7 +99,8 @@ class WatchedFolder:
         else:
             self._health.fault("camera", None)
             self._done = {path: each for path, each in self._done.items() if path in present}
-            self._failing_since = {key: each for key, each in self._failing_since.items() if key in present.values()}
+            signatures = set(present.values())
+            self._failing_since = {key: each for key, each in self._failing_since.items() if key in signatures}
             self._fresh = [pair for pair in reversed(present.items()) if self._done.get(pair[0]) != pair[1]]
         self._next_scan = time.monotonic() + max(SCAN_S, time.monotonic() - started)  # at most half of the time
 

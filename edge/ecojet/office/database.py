@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from ecojet.errors import StationError
 
@@ -32,14 +33,16 @@ COMMIT;
 """
 
 
+def value_of(database: sqlite3.Connection, query: str, *values: object) -> Any:
+    return database.execute(query, values).fetchone()[0]
+
+
 def connect(path: Path) -> sqlite3.Connection:
     """To a file that exists. An empty one is a database that is yet to be made."""
     database = sqlite3.connect(f"{path.as_uri()}?mode=rw", BUSY_S, uri=True)
     try:
-        identity, version = (
-            database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
-        )
-        if identity != APPLICATION_ID and database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+        identity, version = (value_of(database, f"PRAGMA {name}") for name in ("application_id", "user_version"))
+        if identity != APPLICATION_ID and value_of(database, "SELECT count(*) FROM sqlite_master"):
             raise StationError(f"{path}: is another program's database; name another file in records.path")
         if version > FORMAT_VERSION:
             raise StationError(f"{path}: is in records format {version}, newer than this ecojet reads; upgrade it")

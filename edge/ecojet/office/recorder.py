@@ -6,10 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from ecojet.errors import StationError
-from ecojet.office.database import SCHEMA, connect
+from ecojet.office.database import SCHEMA, connect, value_of
 from ecojet.office.settings import OfficeSettings
 from ecojet.station.causes import Cause, Part
 
@@ -56,7 +55,7 @@ class Recorder:
     def commit(self) -> None:
         self._due, failure = time.monotonic() + COMMIT_S, ""
         try:
-            database = self._database = self._database or self._opened()
+            database = self._database or self._opened()
             while self._parts or self._pictures or self._models:
                 batch = list(islice(self._parts.values(), PARTS_A_WRITE))
                 with database:
@@ -92,8 +91,8 @@ class Recorder:
         with database:
             run = (settings.run_key, settings.config.name, time.time(), settings.mode == "shadow")
             database.execute("INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?, ?, ?)", run)
-        self._run = _one(database, "SELECT run FROM runs WHERE key = ?", settings.run_key)
-        self._picture_bytes = _one(database, "SELECT total(length(png)) FROM pictures")
+        self._run = value_of(database, "SELECT run FROM runs WHERE key = ?", settings.run_key)
+        self._picture_bytes = value_of(database, "SELECT total(length(png)) FROM pictures")
         return database
 
     def _write(self, database: sqlite3.Connection, parts: list[Part]) -> None:
@@ -109,15 +108,17 @@ class Recorder:
 
     def _trim(self, database: sqlite3.Connection) -> None:
         """Pictures go first while they are over half of the file. The operator's corrections never go."""
-        page_bytes, until = _one(database, "PRAGMA page_size"), time.monotonic() + COMMIT_S
+        page_bytes, until = value_of(database, "PRAGMA page_size"), time.monotonic() + COMMIT_S
         while (
-            _one(database, "PRAGMA page_count") - _one(database, "PRAGMA freelist_count")
+            value_of(database, "PRAGMA page_count") - value_of(database, "PRAGMA freelist_count")
         ) * page_bytes > self._budget:
             with database:
                 dropped = 2 * self._picture_bytes < self._budget and self._drop_parts(database)
                 if not (dropped or self._drop_pictures(database)) or time.monotonic() > until:
                     break
-        if _one(database, "PRAGMA page_count") * page_bytes > self._budget + JOURNAL_BYTES // 2:  # the cap was lowered
+        if (
+            value_of(database, "PRAGMA page_count") * page_bytes > self._budget + JOURNAL_BYTES // 2
+        ):  # the cap was lowered
             database.executescript("PRAGMA incremental_vacuum(1000)")
 
     def _drop_pictures(self, database: sqlite3.Connection) -> bool:
@@ -141,11 +142,7 @@ class Recorder:
             "ON CONFLICT (cause) DO UPDATE SET count = count + excluded.count",
             last,
         )
-        self._picture_bytes -= _one(database, f"SELECT total(length(png)) FROM pictures {older}", *last)
+        self._picture_bytes -= value_of(database, f"SELECT total(length(png)) FROM pictures {older}", *last)
         for table in ("parts", "pictures"):
             database.execute(f"DELETE FROM {table} {older}", last)
         return True
-
-
-def _one(database: sqlite3.Connection, query: str, *values: object) -> Any:
-    return database.execute(query, values).fetchone()[0]

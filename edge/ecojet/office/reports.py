@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 from ecojet.errors import StationError
 from ecojet.files import write_atomically
+from ecojet.office.database import value_of
 from ecojet.office.pictures import folder_name
 from ecojet.station.causes import Cause
 
@@ -64,7 +65,7 @@ def summary(database: sqlite3.Connection, since: float, until: float) -> dict[st
         "labels": dict(labels.most_common()),
         "in_shadow": sum(count for (_, _, shadow), count in kinds.items() if shadow),
         "latency_p99_us": _percentile(latencies_us, 0.99),
-        "dropped_by_cap": int(database.execute("SELECT total(count) FROM dropped").fetchone()[0]),
+        "dropped_by_cap": int(value_of(database, "SELECT total(count) FROM dropped")),
     }
 
 
@@ -96,10 +97,7 @@ def _inert(value: object) -> object:
 def correct(database: sqlite3.Connection, run: int, number: int, label: str, max_mb: int) -> str:
     """The picture is copied, so that it outlasts the cap."""
     name = folder_name(label)
-    if (
-        database.execute("SELECT total(length(png)) FROM corrections").fetchone()[0]
-        > CORRECTIONS_SHARE * max_mb * 10**6
-    ):
+    if value_of(database, "SELECT total(length(png)) FROM corrections") > CORRECTIONS_SHARE * max_mb * 10**6:
         raise StationError("corrections fill a quarter of the records; raise records.max_mb")
     with database:
         copy = (
@@ -118,7 +116,7 @@ def export_corrections(database: sqlite3.Connection, folder: Path) -> int:
     for rowid, key, number, label in keys:
         path = folder / folder_name(label) / f"{key}-{number}.png"
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, database.execute("SELECT png FROM corrections WHERE rowid = ?", [rowid]).fetchone()[0])
+        write_atomically(path, value_of(database, "SELECT png FROM corrections WHERE rowid = ?", rowid))
         for earlier in set(folder.glob(f"*/{path.name}")) - {path}:
             if not earlier.samefile(path):
                 earlier.unlink()

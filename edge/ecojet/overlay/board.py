@@ -35,7 +35,7 @@ def fpga_backend(model: JetModel) -> OverlayBackend:
         if accelerator is None:
             installed_bitstream()  # the likeliest cause, found before the seconds that importing pynq takes
             accelerator = _accelerators[os.getpid()] = Accelerator(Board(installed_bitstream))
-    return OverlayBackend("fpga", accelerator, model)
+    return OverlayBackend(accelerator, model)
 
 
 @contextmanager

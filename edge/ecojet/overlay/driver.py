@@ -168,8 +168,10 @@ def _results(program: Program, transfer: _Transfer) -> list[list[int]]:
 
 
 class OverlayBackend:
-    def __init__(self, name: str, accelerator: Accelerator, model: JetModel) -> None:
-        self.name, self._accelerator = name, accelerator
+    name = "fpga"
+
+    def __init__(self, accelerator: Accelerator, model: JetModel) -> None:
+        self._accelerator = accelerator
         self._program = Program(model, accelerator.design)
 
     def run(self, frame: Frame) -> list[int]:

@@ -30,7 +30,7 @@ def exercise(accelerator: Accelerator) -> int:
     for seed, (channels, binning) in enumerate(cases):
         model = made_up_model(capacity, channels, binning, seed)
         frames = [patchwork(model.geometry, side) for side in PATCH_SIDES]
-        if OverlayBackend("fpga", accelerator, model).run_many(frames) != NumpyBackend(model).run_many(frames):
+        if OverlayBackend(accelerator, model).run_many(frames) != NumpyBackend(model).run_many(frames):
             raise BackendError("the overlay failed its self-test: its scores are not the reference's")
     return len(cases) * len(PATCH_SIDES)
 

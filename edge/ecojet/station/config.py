@@ -9,6 +9,7 @@ from typing import Literal
 
 import tomli
 
+from ecojet.backends.choose import NAMES
 from ecojet.controller.protocol import SORT_GATES, TICK_US
 from ecojet.errors import StationError
 from ecojet.files import PathLike, unreadable_reason
@@ -102,7 +103,7 @@ class StationConfig:
     camera: CameraConfig
     model: Path | None = None
     name: str = field(default_factory=socket.gethostname)
-    backend: Literal["auto", "fpga", "sim", "native", "numpy"] = "auto"
+    backend: Literal[NAMES] = "auto"  # type: ignore[valid-type]
     trigger: Literal["free", "controller", "plc"] | None = None
     deadline_ms: float = within(1, 60_000, 100)
     pass_margin: int | None = within(0, 2**31 - 1, None)
@@ -114,7 +115,8 @@ class StationConfig:
 
     @property
     def records_path(self) -> Path:
-        return (self.records.path or Path("station.sqlite")).absolute()
+        assert self.records.path, "read_config sets it"
+        return self.records.path
 
 
 def read_config(path: PathLike) -> StationConfig:
@@ -154,7 +156,7 @@ def _parsed(file: Path) -> dict[str, object]:
 def _completed(config: StationConfig, file: Path) -> StationConfig:
     camera = config.camera
     _require(camera.source.strip(), "camera.source is empty")
-    if camera.source.partition(":")[0] != GENICAM:
+    if camera.kind != GENICAM:
         _require("://" not in camera.source, "camera.source cannot be a URL: a network stream's frames are stale")
         camera = replace(camera, source=str(resolved(camera.source, file.parent)))
     records = replace(config.records, path=config.records.path or file.with_suffix(".sqlite"))

@@ -39,10 +39,8 @@ class Health:
         if self.problems.get(key) == problem:
             return
         with self._lock:
-            earlier, others = (
-                self.problems.get(key),
-                {name: each for name, each in self.problems.items() if name != key},
-            )
+            earlier = self.problems.get(key)
+            others = {name: each for name, each in self.problems.items() if name != key}
             self.problems = others | ({key: problem} if problem else {})
         if problem:
             log.warning("%s", problem.words)

@@ -73,12 +73,9 @@ class Helper:
         while True:
             ours, theirs = socket.socketpair()
             with ours, theirs:
-                command, nothing = (
-                    [sys.executable, "-c", SCRIPT, self._module, str(theirs.fileno())],
-                    subprocess.DEVNULL,
-                )
+                command = [sys.executable, "-c", SCRIPT, self._module, str(theirs.fileno())]
                 self.process = subprocess.Popen(
-                    command, stdin=nothing, stdout=nothing, cwd="/", pass_fds=[theirs.fileno()]
+                    command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, cwd="/", pass_fds=[theirs.fileno()]
                 )
                 theirs.close()
                 with Connection(ours.dup().detach()) as connection:

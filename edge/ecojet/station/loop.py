@@ -65,8 +65,6 @@ class Loop:
         else:
             started = trigger.earliest
             shot = self._camera.shot_of(trigger, started + self._deadline_s)
-            if shot is None and self._camera.exhausted:
-                return False
 
         job = self._jobs.current if self._jobs else None
         cause, verdict = (trigger.doomed, None) if trigger.doomed else self._judge(shot, job)

@@ -1,7 +1,6 @@
 """What the loop tells the office: each part, pictures of rejects, and how things stand."""
 
 import time
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -22,7 +21,7 @@ STATUS_BACKLOG = 10_000  # past this, the room that is left is for parts
 class Reporter:
     def __init__(self, settings: OfficeSettings, health: Health, receive: Callable[[Message], None]) -> None:
         self._health = health
-        self.counts: Counter[Cause] = Counter(dict.fromkeys(Cause, 0))  # no key is added while another thread reads
+        self.counts = dict.fromkeys(Cause, 0)  # no key is added while another thread reads
         self.unrecorded = 0
         self._picture_credit, self._credited_at = float(PICTURE_BURST), time.monotonic()
         self._job_told: Job | None = None
@@ -41,13 +40,16 @@ class Reporter:
         if not self.office.send(("part", *part)):
             self.unrecorded += 1
             self._health.alarm("backlog", "The records cannot keep up, and some parts are missing from them.")
-        elif picture is None:
-            pass
-        elif part.cause is Cause.CAPTURED:
-            while not self.office.send(("picture", part.number, picture), picture.nbytes):
+        elif picture is not None and part.cause is not Cause.PASSED:
+            self._picture(part, picture)
+
+    def _picture(self, part: Part, picture: Pixels) -> None:
+        message = ("picture", part.number, picture)
+        if part.cause is Cause.CAPTURED:
+            while not self.office.send(message, picture.nbytes):
                 time.sleep(BATCH_S)
-        elif part.cause is not Cause.PASSED and self._may_keep_picture():
-            self.office.send(("picture", part.number, picture), picture.nbytes)
+        elif self._may_keep_picture():
+            self.office.send(message, picture.nbytes)
 
     def correction(self, part: Part) -> None:
         self.counts[Cause.PASSED] -= 1

@@ -20,7 +20,7 @@ from ecojet.controller.protocol import Input, Output
 from ecojet.controller.setup import settings_of
 from ecojet.station.config import StationConfig
 from ecojet_host.demo.belt_camera import EXPOSURE, socket_address
-from ecojet_host.demo.chip import Chip, Pins
+from ecojet_host.demo.chip import HostChip, Pins
 
 STEP_S = 0.0005
 SPACING_JITTER = 0.1
@@ -39,7 +39,7 @@ class BeltPart:
 class Belt:
     """It knows nothing of tags or verdicts: a part's bin is where the gate stood as the part's middle went by."""
 
-    def __init__(self, chip: Chip, config: StationConfig, parts_per_s: float, folder: Path) -> None:
+    def __init__(self, chip: HostChip, config: StationConfig, parts_per_s: float, folder: Path) -> None:
         assert config.controller
         settings = settings_of(config.controller, shadow=False)
         self._length = round(config.controller.ms_to_travel(config.controller.part_mm) / 1000 / TICK_S)

@@ -1,7 +1,6 @@
 """The controller's own C, compiled for this machine."""
 
 import ctypes
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +13,6 @@ Pins = NDArray[np.uint8]
 SENT_BYTES = 2**16
 
 
-class Chip(Protocol):
-    def run(self, inputs: Pins, received: bytes) -> tuple[Pins, bytes]:
-        """The ticks, and then the station's bytes. Gives the outputs, and the bytes for the station."""
-
-    def reset(self) -> None: ...
-
-
 class HostChip:
     def __init__(self) -> None:
         self._code, self._sent = build_for_belt(), ctypes.create_string_buffer(SENT_BYTES)
@@ -31,6 +23,7 @@ class HostChip:
         self._library = load_library("firmware", self._code)
 
     def run(self, inputs: Pins, received: bytes) -> tuple[Pins, bytes]:
+        """The ticks, and then the station's bytes. Gives the outputs, and the bytes for the station."""
         outputs = np.empty_like(inputs)
         count = self._library.run(
             len(inputs), inputs.ctypes, outputs.ctypes, received, len(received), self._sent, SENT_BYTES

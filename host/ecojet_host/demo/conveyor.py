@@ -62,10 +62,8 @@ def run_conveyor(model_path: Path, most_parts: float) -> None:
             STATION.format(model=json.dumps(str(model_path.absolute()), ensure_ascii=False))
         )
         with closing(Belt(HostChip(), read_config(line / "station.toml"), PARTS_PER_S, line)) as belt:
-            belt.binned, belt.to_feed = (
-                lambda part: bins.update([(truths[part.number % PICTURES], part.passed)]),
-                most_parts,
-            )
+            belt.binned = lambda part: bins.update([(truths[part.number % PICTURES], part.passed)])
+            belt.to_feed = most_parts
             tally = run_line(belt, [sys.executable, "-m", belt_camera.__name__, name])
 
     print("\nThe station's tally:")
