@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from ecojet.cli.main import main
 from ecojet_host.demo.parts import render_set
+from event_helpers import save_backbone, save_clips
 from helpers import save_folder
 
 collect_ignore = ["board"]  # it runs in an environment of its own; see the Makefile
@@ -43,10 +44,39 @@ def caps(tmp_path_factory):
     return folder
 
 
+def trained_once(name, folder, shared_folder, *options):
+    """By whichever worker process needs it first."""
+    trained = shared_folder / f"{name}.ecojet"
+    with open(shared_folder / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert trained.exists() or main(["train", str(folder), "-o", str(trained), *map(str, options)]) == 0
+    return Path(shutil.copy(trained, folder))
+
+
 @pytest.fixture(scope="session")
 def caps_model(caps, shared_folder, private_cache):
-    trained = shared_folder / "caps.ecojet"
-    with open(shared_folder / "caps.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        assert trained.exists() or main(["train", str(caps), "-o", str(trained)]) == 0
-    return Path(shutil.copy(trained, caps))
+    return trained_once("caps", caps, shared_folder)
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """A folder of short recordings of moving boxes, with train/ and test/."""
+    folder = tmp_path_factory.mktemp("shapes")
+    save_clips(folder / "train", 30, 0)
+    save_clips(folder / "test", 10, 1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def backbone(tmp_path_factory):
+    return save_backbone(tmp_path_factory.mktemp("backbone"))
+
+
+@pytest.fixture(scope="session")
+def vit_model(shapes, backbone, shared_folder):
+    return trained_once("vit", shapes, shared_folder, "--backbone", backbone, "--epochs", 12, "--batch", 4)
+
+
+@pytest.fixture(scope="session")
+def count_model(shapes, shared_folder, private_cache):
+    return trained_once("counts", shapes, shared_folder, "--method", "pooled", "--trees", 48)

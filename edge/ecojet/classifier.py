@@ -1,4 +1,4 @@
-"""A model on a back end: what `ecojet.load` returns."""
+"""A model of photos on a back end: what `ecojet.load` returns for one."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -12,7 +12,6 @@ from ecojet.files import PathLike
 from ecojet.frames import Frame
 from ecojet.frames.decode import read_photo
 from ecojet.frames.prepare import prepare
-from ecojet.model.file import read_model
 from ecojet.model.jet_model import JetModel
 from ecojet.model.verdict import Verdict
 from ecojet.parallel import thread_map
@@ -84,8 +83,3 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<ecojet.Model of {', '.join(self.labels)}; {self.definition.geometry.frame}; on {self.backend}>"
-
-
-def load(path: PathLike, backend: str = "auto") -> Model:
-    """Open a model file. `auto` takes the fastest back end that passes a self-test against the reference."""
-    return Model(read_model(path), backend)

@@ -11,14 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecojet.frames.folders import GOOD_NAMES, name_key
+from ecojet.model.file import Definition
 from ecojet.model.jet_model import JetModel
 from ecojet.model.verdict import Decision, Verdict
 
 
-def true_labels(model: JetModel, folder_names: Sequence[str]) -> list[str]:
+def true_labels(model: Definition, folder_names: Sequence[str]) -> list[str]:
     """Folder names as the model spells them. To a model of good parts only, every other folder is bad."""
     labels = model.decision.labels
-    if model.anomaly:
+    if isinstance(model, JetModel) and model.anomaly:
         good = {*GOOD_NAMES, *map(name_key, (labels[0], *model.decision.good_folders))}
         return [labels[name_key(name) not in good] for name in folder_names]
     spelling = {name_key(label): label for label in labels}
@@ -99,11 +100,11 @@ def upper_bound_95(events: int, trials: int) -> float:
     return high
 
 
-def describe(summary: dict[str, Any]) -> list[tuple[str, str]]:
+def describe(summary: dict[str, Any], noun: str = "photos") -> list[tuple[str, str]]:
     """A summary's figures in words, each with its counts."""
     count = summary["count"]
     lines = [
-        ("accuracy", f"{summary['accuracy']:.1%} ({summary['correct']} of {count} photos)"),
+        ("accuracy", f"{summary['accuracy']:.1%} ({summary['correct']} of {count} {noun})"),
         ("unfamiliar", f"{summary['unfamiliar']:.1%} ({round(summary['unfamiliar'] * count)} of {count})"),
     ]
     if summary.get("bad_parts"):

@@ -50,6 +50,11 @@ def check_writable(path: PathLike, sparing: Iterable[PathLike] = ()) -> None:
         raise EcojetError(f"{path}: cannot be written: {target.parent} is read-only")
 
 
+def require_new_folder(folder: Path) -> None:
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise EcojetError(f"{folder}: is not empty; name a new folder")
+
+
 def write_atomically(path: PathLike, content: bytes) -> None:
     with writing_atomically(path) as file:
         file.write(content)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ecojet.errors import EcojetError
 
-INSTALL_HOST = 'install the host extra: pip install ".[host]" in the ecojet folder'
+INSTALL = 'install the {0} extra: pip install ".[{0}]" in the ecojet folder'
 
 
 class MissingExtraError(EcojetError):
@@ -14,11 +14,11 @@ class MissingExtraError(EcojetError):
 
 
 @contextmanager
-def needing_host_extra(feature: str) -> Iterator[None]:
+def needing_extra(feature: str, extra: str = "host") -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise MissingExtraError(f"{feature} needs {error.name}; {INSTALL_HOST}") from error
+        raise MissingExtraError(f"{feature} needs {error.name}; {INSTALL.format(extra)}") from error
 
 
 def load_group(group: str, **selection: Any) -> list[Any]:
@@ -29,8 +29,8 @@ def load_group(group: str, **selection: Any) -> list[Any]:
 
 
 def host_service(name: str, feature: str) -> Any:
-    with needing_host_extra(feature):
+    with needing_extra(feature):
         services = load_group("ecojet.services", name=name)
     if not services:
-        raise MissingExtraError(f"{feature} is not installed; {INSTALL_HOST}")
+        raise MissingExtraError(f"{feature} is not installed; {INSTALL.format('host')}")
     return services[0]

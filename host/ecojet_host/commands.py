@@ -1,27 +1,39 @@
 """The host's commands. Only their options are here, so that `--help` needs none of the host's libraries."""
 
 import argparse
+import re
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
 from ecojet.cli.line_options import add_parts_option
-from ecojet.cli.output import add_json_option
+from ecojet.cli.output import add_json_option, add_pruning_options
+from ecojet.events.columns import UNITS_US
+from ecojet.model.event_format import MAX_WINDOW_US
 from ecojet.model.geometry import BINNINGS, Box
-from ecojet.plugins import needing_host_extra
+from ecojet.plugins import needing_extra
 from ecojet_host.training.settings import METHODS, PAPER_JETS, PAPER_TREES, Settings
+from ecojet_host.vit.recipe import PRESETS, VitSettings
 
 
 def add_commands(commands: Any) -> None:
-    _add_train(commands.add_parser("train", help="train a model on a folder of photos"))
+    _add_train(commands.add_parser("train", help="train a model on a folder of photos or event recordings"))
 
-    bench = commands.add_parser("bench", help="time a model against the same model in OpenCV, numpy and LightGBM")
+    bench = commands.add_parser("bench", help="time a model against its peer")
     bench.add_argument("model", metavar="MODEL", nargs="?", help="without one, models are trained on synthetic parts")
+    bench.add_argument("--events", action="store_true", help="with no model, time ViTs against the paper's baseline")
     add_json_option(bench)
     bench.set_defaults(run=_on_demand("bench", "ecojet_host.bench.command"))
 
+    simulate = commands.add_parser("simulate", help="turn photos into recordings of a simulated event camera")
+    simulate.add_argument("folder", metavar="FOLDER", help="its subfolders are kept")
+    simulate.add_argument("-o", "--output", metavar="FOLDER", required=True, help="a new folder")
+    simulate.add_argument("--seed", metavar="N", type=int, default=0, help="for the sensor's noise")
+    simulate.set_defaults(run=_on_demand("simulate", "ecojet_host.events.command"))
+
     demo = commands.add_parser("demo", help="render synthetic parts, train on them, and sort them on a simulated line")
     add_parts_option(demo)
+    demo.add_argument("--events", action="store_true", help="with a simulated event camera and a ViT")
     demo.add_argument("-o", "--output", metavar="FOLDER", help="keep the photos, model and report in this new folder")
     demo.set_defaults(run=_on_demand("demo", "ecojet_host.demo.command"))
 
@@ -30,7 +42,7 @@ def _add_train(train: argparse.ArgumentParser) -> None:
     option = train.add_argument
     option("folder", metavar="FOLDER", help="one subfolder a class; train/ is taken if it is there")
     option("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
-    option("--method", choices=METHODS, default=Settings.method, help="pooled (the default), or the paper's eco")
+    option("--method", choices=METHODS, help="default: pooled for photos, vit for recordings")
     option("--good", metavar="NAME", action="append", default=[], help="a class that passes (default: good, ok, pass)")
     option("--max-escapes", metavar="PERCENT", type=_share, help="the share of bad parts that may pass, such as 0.5%%")
     option("--crop", metavar="X,Y,W,H", type=_box, help="look only at this part of the frame")
@@ -52,12 +64,21 @@ def _add_train(train: argparse.ArgumentParser) -> None:
     ):
         flag = "--" + name.replace("_", "-")
         eco(flag, metavar="N", type=int, default=getattr(Settings, name), help=f"{meaning}; default %(default)s")
+
+    events = train.add_argument_group("event recordings; all but --window are for the vit method")
+    option = events.add_argument
+    option("--window", metavar="TIME", type=_microseconds, help="cut recordings into clips this long, such as 50ms")
+    option("--preset", choices=PRESETS, default=VitSettings.preset, help="a small ViT, or the paper's recipe")
+    option("--backbone", metavar="NAME", help="a timm ViT on the model hub, or a folder that holds one")
+    option("--epochs", metavar="N", type=int, help="default: by the number of clips")
+    option("--batch", metavar="N", type=int, help="clips in a step; default 16")
+    add_pruning_options(events, "from the data")
     train.set_defaults(run=_on_demand("train", "ecojet_host.training.command"))
 
 
 def _on_demand(name: str, module: str) -> Callable[[argparse.Namespace], int | None]:
     def run(arguments: argparse.Namespace) -> int | None:
-        with needing_host_extra(f"`ecojet {name}`"):
+        with needing_extra(f"`ecojet {name}`"):
             command = import_module(module)
         return command.run(arguments)
 
@@ -76,6 +97,16 @@ def _share(text: str) -> float:
     if not 0 <= percent < 100:
         raise argparse.ArgumentTypeError(f"{text} is not from 0% to below 100%")
     return percent / 100
+
+
+def _microseconds(text: str) -> int:
+    match = re.fullmatch(r"(\d{1,9}(?:[.,]\d+)?) ?(s|ms|us)", text.strip().lower())
+    length_us = round(float(match[1].replace(",", ".")) * UNITS_US[match[2]]) if match else 0
+    if not 0 < length_us <= MAX_WINDOW_US:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a time with its unit, such as 50ms, up to {MAX_WINDOW_US // 10**6}s"
+        )
+    return length_us
 
 
 def _box(text: str) -> Box:

@@ -12,6 +12,7 @@ from ecojet.backends.reference import NumpyBackend
 from ecojet.backends.self_test import prove
 from ecojet.errors import BackendError, EcojetError
 from ecojet.model.jet_model import JetModel
+from ecojet.model.vit_model import RUNTIMES
 from ecojet.plugins import host_service
 
 log = logging.getLogger(__name__)
@@ -30,13 +31,14 @@ def _sim(model: JetModel) -> Backend:
 
 
 BACKENDS: dict[str, Callable[[JetModel], Backend]] = {"fpga": _fpga, "sim": _sim, "native": NativeBackend}
-NAMES = ("auto", *BACKENDS, NumpyBackend.name)
+JET_NAMES = ("auto", *BACKENDS, NumpyBackend.name)
+NAMES = (*JET_NAMES, *RUNTIMES)
 
 
 def choose_backend(model: JetModel, name: str) -> tuple[Backend, str]:
     """The back end, and why it is that one. One that was asked for by name never turns into another."""
-    if name not in NAMES:
-        raise BackendError(f"there is no back end {name!r}; choose from {', '.join(NAMES)}")
+    if name not in JET_NAMES:
+        raise BackendError(f"there is no back end {name!r} for a jet model; choose from {', '.join(JET_NAMES)}")
     if name == "auto":
         return _fastest(model)
     return NumpyBackend(model) if name == NumpyBackend.name else _proven(model, name), "asked for by name"

@@ -2,9 +2,12 @@
 
 from typing import NamedTuple, Protocol
 
+from ecojet.events import Events
 from ecojet.frames import Pixels
 from ecojet.station.causes import Cause
 from ecojet.station.triggers import Trigger
+
+Picture = Pixels | Events
 
 
 class Shot(NamedTuple):
@@ -14,13 +17,21 @@ class Shot(NamedTuple):
     """Both on the monotonic clock. A frame has arrived before it is decoded."""
     file: str | None = None
     flaw: Cause | None = None
+    events: Events | None = None
+    """In place of pixels, from an event camera."""
+
+    @property
+    def picture(self) -> Picture | None:
+        return self.pixels if self.events is None else self.events
 
 
 class Camera(Protocol):
     live: bool
     """Its pictures are of things that move, so they cannot wait."""
-    newest: Pixels | None
-    """For the live view, where it has frames besides those of parts."""
+
+    @property
+    def newest(self) -> Picture | None:
+        """For the live view, where it has frames besides those of parts."""
 
     @property
     def exhausted(self) -> bool: ...

@@ -11,7 +11,7 @@ from ecojet.errors import DatasetError, FrameError
 from ecojet.files import file_signature
 from ecojet.frames import Pixels
 from ecojet.frames.decode import read_photo
-from ecojet.frames.folders import find_photos
+from ecojet.frames.folders import find_files
 from ecojet.parallel import thread_map
 from ecojet.station.causes import Cause
 from ecojet.station.health import Health
@@ -54,9 +54,12 @@ def photo_shots(folder: Path, paths: list[Path]) -> Iterator[Shot]:
     return thread_map(lambda path: _shot_of_file(folder, path, log.warning), paths)
 
 
+def shown_name(folder: Path, path: Path) -> str:
+    return os.fsencode(path.relative_to(folder)).decode(errors="backslashreplace")
+
+
 def _shot_of_file(folder: Path, path: Path, complain: Callable[..., None]) -> Shot:
-    name = os.fsencode(path.relative_to(folder)).decode(errors="backslashreplace")
-    arrived = time.monotonic()
+    name, arrived = shown_name(folder, path), time.monotonic()
     try:
         return Shot(read_photo(path), arrived, arrived, name)
     except FrameError as error:
@@ -93,7 +96,7 @@ class WatchedFolder:
     def _scan(self) -> None:
         started = time.monotonic()
         try:
-            present = {path: signature for path in find_photos(self._folder) if (signature := file_signature(path))}
+            present = {path: signature for path in find_files(self._folder) if (signature := file_signature(path))}
         except DatasetError as error:
             self._health.fault("camera", f"The watched folder is not working: {error}.")
         else:

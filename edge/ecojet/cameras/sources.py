@@ -7,23 +7,29 @@ from ecojet.cameras import Camera, aravis, opencv
 from ecojet.cameras.live import LiveCamera
 from ecojet.cameras.replay import Replay, WatchedFolder, photo_shots
 from ecojet.errors import StationError
-from ecojet.frames.folders import find_photos
+from ecojet.events.recording import READERS, suffix_of
+from ecojet.frames.folders import find_files
 from ecojet.station.config import GENICAM, StationConfig
 from ecojet.station.health import Health
 
 EXPOSED_BY = {"controller": "wire", "plc": "software"}
+EVENTS_ONLY = READERS.keys() - {".dat", ".bin"}  # video is saved under those names too
 
 
 def open_camera(config: StationConfig, health: Health) -> Camera:
     """A mistake in the file is refused. A camera that is only unplugged is a fault, and is waited for."""
     camera, kind = config.camera, config.camera.kind
+    if kind == "python" or (kind == "video" and suffix_of(camera.source) in EVENTS_ONLY):
+        raise StationError(
+            f"{camera.source}: gives events, which need a model of events or, to capture, camera.window_ms"
+        )
     if camera.watch and (kind != "folder" or config.trigger != "free"):
         raise StationError("camera.watch needs a folder as the source, and no trigger: a file does not say whose it is")
     if kind == "video":
         return Replay(partial(opencv.video_shots, camera.source), camera.repeat)
     if kind == "folder":
         folder = Path(camera.source)
-        photos = find_photos(folder)
+        photos = find_files(folder)
         if not (photos or camera.watch):
             raise StationError(f"{folder}: holds no photos")
         return (

@@ -8,26 +8,29 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ecojet.classifier import Model, load
-from ecojet.cli.output import add_backend_option, add_json_option, printable
+from ecojet.cli.output import add_backend_option, add_json_option, add_pruning_options, printable
 from ecojet.errors import FrameError
-from ecojet.frames.folders import find_photos
+from ecojet.event_classifier import EventModel
+from ecojet.events.folders import RECORDINGS
+from ecojet.frames.folders import PHOTOS, Kind, find_files
+from ecojet.loading import AnyModel, load
 from ecojet.model.verdict import Verdict
 
 
 def add_command(commands: Any) -> None:
-    parser = commands.add_parser("classify", help="give a verdict for each photo")
+    parser = commands.add_parser("classify", help="give a verdict for each photo, or each window of a recording")
     parser.add_argument("model", metavar="MODEL")
-    parser.add_argument("files", metavar="FILE", nargs="+", help="a photo, or a folder of them")
+    parser.add_argument("files", metavar="FILE", nargs="+", help="a photo or recording, or a folder of them")
     add_json_option(parser)
     add_backend_option(parser)
+    add_pruning_options(parser)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    model = load(arguments.model, arguments.backend)
-    files, failed = list(_expanded(arguments.files)), False
-    for file, result in zip(files, model.classify_files(files), strict=True):
+    model = load(arguments.model, arguments.backend, threshold=arguments.threshold, max_tokens=arguments.max_tokens)
+    failed = False
+    for file, span, result in _results(model, arguments.files):
         if isinstance(result, FrameError):
             failed = True
             if arguments.json:
@@ -35,13 +38,27 @@ def run(arguments: argparse.Namespace) -> int:
             else:
                 print(printable(f"ecojet: {result}"), file=sys.stderr)
         elif arguments.json:
-            print(json.dumps({"file": file, **result._asdict(), "backend": model.backend}))
+            times = {"start_us": span[0], "end_us": span[1]} if span else {}
+            print(json.dumps({"file": file, **times, **result._asdict(), "backend": model.backend}))
         else:
-            print(printable(f"{file}: {in_words(model, result)}"))
+            when = f" at {span[0] / 1e6:.6f} s" if span else ""
+            print(printable(f"{file}{when}: {in_words(model, result)}"))
     return int(failed)
 
 
-def in_words(model: Model, verdict: Verdict) -> str:
+def _results(model: AnyModel, names: list[str]) -> Iterator[tuple[str, tuple[int, int] | None, Verdict | FrameError]]:
+    if not isinstance(model, EventModel):
+        files = list(_expanded(names, PHOTOS))
+        yield from ((file, None, result) for file, result in zip(files, model.classify_files(files), strict=True))
+        return
+    for file in list(_expanded(names, RECORDINGS)):
+        try:
+            yield from ((file, *each) for each in model.classify_recording(file))
+        except FrameError as error:
+            yield file, None, error
+
+
+def in_words(model: AnyModel, verdict: Verdict) -> str:
     if not verdict.familiar:
         return f"unfamiliar (nearest to {verdict.label}), REJECT"
     text = f"{verdict.label} ({verdict.confidence:.1%})"
@@ -53,8 +70,8 @@ def in_words(model: Model, verdict: Verdict) -> str:
     return f"{text}, REJECT" + (" (short of the pass margin)" if verdict.label in good else "")
 
 
-def _expanded(names: list[str]) -> Iterator[str]:
+def _expanded(names: list[str], kind: Kind) -> Iterator[str]:
     for name in names:
-        photos = find_photos(Path(name)) if os.path.isdir(name) else []
-        # A folder with no photos stays in the list, to get its own line of error.
-        yield from map(str, photos) if photos else [name]
+        files = find_files(Path(name), kind) if os.path.isdir(name) else []
+        # A folder with none stays in the list, to get its own line of error.
+        yield from map(str, files) if files else [name]

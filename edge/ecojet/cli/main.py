@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from ecojet import __version__
-from ecojet.cli import classify, evaluate, info, line_options, overlay
+from ecojet.cli import classify, convert, evaluate, info, line_options, overlay
 from ecojet.cli.output import printable
 from ecojet.errors import EcojetError
 from ecojet.plugins import load_group
@@ -51,10 +51,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="ecojet", description="From a folder of photos to verdicts in microseconds.")
+    parser = argparse.ArgumentParser(prog="ecojet", description="From photos or events to verdicts in microseconds.")
     parser.add_argument("--version", action="version", version=f"ecojet {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (classify, evaluate, info, overlay):
+    for module in (classify, evaluate, info, convert, overlay):
         module.add_command(commands)
     line_options.add_commands(commands)
     # The device's own commands never pay for finding or importing the host's.

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from ecojet.backends.choose import NAMES
 
@@ -12,6 +13,12 @@ def add_json_option(parser: argparse.ArgumentParser) -> None:
 
 def add_backend_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--backend", choices=NAMES, default="auto", help="auto takes the fastest that works here")
+
+
+def add_pruning_options(parser: Any, default: str = "the model's") -> None:
+    meaning = "a ViT keeps the patches with more than this share of entries active"
+    parser.add_argument("--threshold", metavar="RATIO", type=float, help=f"{meaning}; default: {default}")
+    parser.add_argument("--max-tokens", metavar="N", type=int, help="and at most so many, which bounds its latency")
 
 
 def printable(text: str) -> str:

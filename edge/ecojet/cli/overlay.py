@@ -7,7 +7,7 @@ from typing import Any
 
 from ecojet.cli.output import add_json_option, print_table
 from ecojet.errors import BackendError
-from ecojet.model.file import read_model
+from ecojet.model.file import read_jet_model
 from ecojet.overlay.design import CLOCK_DIVISORS, LANES, STOCK_LANES, STOCK_MHZ, Design
 from ecojet.plugins import host_service
 
@@ -40,13 +40,13 @@ def add_command(commands: Any) -> None:
 
 
 def _build(arguments: argparse.Namespace) -> None:
-    model = read_model(arguments.model) if arguments.model else None
+    model = read_jet_model(arguments.model) if arguments.model else None
     design = Design.sized_for(model, arguments.lanes) if model else Design(lanes=arguments.lanes)
     print(host_service("overlay_build", "`ecojet overlay build`")(design, arguments.output, arguments.mhz))
 
 
 def _check(arguments: argparse.Namespace) -> None:
-    model = read_model(arguments.model) if arguments.model else None
+    model = read_jet_model(arguments.model) if arguments.model else None
     facts, lines = host_service("overlay_check", "`ecojet overlay check`")(model, arguments.lanes, arguments.synth)
     if arguments.json:
         print(json.dumps(facts))

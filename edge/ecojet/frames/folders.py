@@ -1,10 +1,11 @@
-"""Finding the photos in a folder that has one subfolder a class."""
+"""Finding the photos, or the recordings, in a folder that has one subfolder a class."""
 
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ecojet.errors import DatasetError, FrameError
 from ecojet.files import PathLike
@@ -25,6 +26,14 @@ PHOTO_SUFFIXES = frozenset(
 SYSTEM_FOLDERS = frozenset({"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information"})
 
 
+class Kind(NamedTuple):
+    noun: str
+    accepts: Callable[[str], bool]
+
+
+PHOTOS = Kind("photos", lambda path: os.path.splitext(path)[1].lower() in PHOTO_SUFFIXES)
+
+
 @dataclass(frozen=True)
 class LabelledFiles:
     folder: Path
@@ -39,40 +48,40 @@ def name_key(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def find_labelled(folder: PathLike, split: str) -> LabelledFiles:
-    """Every photo with its class. Where the folder holds train/ and test/, `split` says which is meant."""
+def find_labelled(folder: PathLike, split: str, kind: Kind = PHOTOS) -> LabelledFiles:
+    """Every file with its class. Where the folder holds train/ and test/, `split` says which is meant."""
     root = _choose_split(Path(folder), split)
-    subfolders, loose = _entries(root)
+    subfolders, loose = _entries(root, kind)
     if loose and subfolders:
         raise DatasetError(f"{loose[0]}: lies beside the class folders, so it has no class; move it into one or away")
     paths: list[Path] = []
     labels: list[str] = []
     for subfolder in subfolders or [root]:
-        photos = find_photos(subfolder, MAX_PHOTOS - len(paths))
+        photos = find_files(subfolder, kind, MAX_PHOTOS - len(paths))
         if not photos:
-            problem = "this class has no photos; add some or remove it" if subfolders else "holds no photos"
+            problem = f"this class has no {kind.noun}; add some or remove it" if subfolders else f"holds no {kind.noun}"
             raise DatasetError(f"{subfolder}: {problem}")
         paths += photos
         labels += [unicodedata.normalize("NFC", Path(os.path.abspath(subfolder)).name)] * len(photos)
     return LabelledFiles(root, paths, labels, bool(subfolders))
 
 
-def find_photos(folder: Path, limit: int = MAX_PHOTOS) -> list[Path]:
-    """The photos in a folder and below it, in name order."""
+def find_files(folder: Path, kind: Kind = PHOTOS, limit: int = MAX_PHOTOS) -> list[Path]:
+    """Those in a folder and below it, in name order."""
     photos = []
-    for photo in _walk(folder, set(), 0):
+    for photo in _walk(folder, kind, set(), 0):
         photos.append(photo)
         if len(photos) > limit:
-            raise DatasetError(f"{folder}: brings the photos past the limit of {MAX_PHOTOS:,}")
+            raise DatasetError(f"{folder}: brings the {kind.noun} past the limit of {MAX_PHOTOS:,}")
     return photos
 
 
-def raise_for_bad_photos(errors: Sequence[FrameError]) -> None:
+def raise_for_bad_files(errors: Sequence[FrameError], kind: Kind = PHOTOS) -> None:
     """Names them together. Leaving a photo out instead would bias the model or its figures unseen."""
     if len(errors) == 1:
         raise DatasetError(str(errors[0]))
     if errors:
-        lines = [f"{len(errors)} photos cannot be used; replace or remove them:", *map(str, errors[:ERRORS_SHOWN])]
+        lines = [f"{len(errors)} {kind.noun} cannot be used; replace or remove them:", *map(str, errors[:ERRORS_SHOWN])]
         raise DatasetError("\n  ".join(lines + ["..."] * (len(errors) > ERRORS_SHOWN)))
 
 
@@ -88,20 +97,20 @@ def _choose_split(root: Path, split: str) -> Path:
     return present[split][0]
 
 
-def _walk(folder: Path, seen: set[Path], depth: int) -> Iterator[Path]:
+def _walk(folder: Path, kind: Kind, seen: set[Path], depth: int) -> Iterator[Path]:
     if depth > MAX_NESTING:
         raise DatasetError(f"{folder}: is nested deeper than the limit of {MAX_NESTING} folders")
     real = folder.resolve()
     if real in seen:  # a link back into the tree
         return
     seen.add(real)
-    subfolders, photos = _entries(folder)
+    subfolders, photos = _entries(folder, kind)
     yield from photos
     for subfolder in subfolders:
-        yield from _walk(subfolder, seen, depth + 1)
+        yield from _walk(subfolder, kind, seen, depth + 1)
 
 
-def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
+def _entries(folder: Path, kind: Kind = PHOTOS) -> tuple[list[Path], list[Path]]:
     """Subfolders and photos, less what operating systems and people leave among them."""
     try:
         entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]
@@ -112,6 +121,6 @@ def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
         if entry.is_dir():
             if entry.name.lower() not in SYSTEM_FOLDERS:
                 subfolders.append(Path(entry.path))
-        elif os.path.splitext(entry.name)[1].lower() in PHOTO_SUFFIXES:
+        elif kind.accepts(entry.path):
             photos.append(Path(entry.path))
     return subfolders, photos

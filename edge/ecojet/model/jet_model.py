@@ -5,6 +5,7 @@ from typing import Any
 
 from ecojet.model.checks import Table, require, require_within
 from ecojet.model.envelope import Envelope
+from ecojet.model.event_format import EventFormat
 from ecojet.model.forest import LEAF, Forest
 from ecojet.model.geometry import Geometry
 from ecojet.model.jet import Jet, Plane
@@ -29,6 +30,8 @@ class JetModel:
     """In a model of good parts only. The good class scores its limit, and the other its excess."""
     training: dict[str, Any] = field(default_factory=dict)
     """How it was trained and what was measured. No verdict depends on it."""
+    events: EventFormat | None = None
+    """Where its frames are images of counted events."""
 
     def __post_init__(self) -> None:
         require(1 <= len(self.jets) <= MAX_JETS, f"a model has 1 to {MAX_JETS} jets, not {len(self.jets)}")

@@ -7,11 +7,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from ecojet.cameras import Picture
 from ecojet.errors import EcojetError
 from ecojet.files import write_atomically
-from ecojet.frames import Pixels
 from ecojet.model.file import pack, to_members
-from ecojet.office.pictures import as_png
+from ecojet.office.pictures import as_png, training_file
 from ecojet.office.recorder import Recorder
 from ecojet.office.settings import OfficeSettings
 from ecojet.office.view import View
@@ -93,11 +93,12 @@ class Office:
         if self._recorder:
             self._recorder.commit_if_due()
 
-    def _capture(self, folder: Path, number: int, pixels: Pixels) -> None:
+    def _capture(self, folder: Path, number: int, picture: Picture) -> None:
         """Named so that they sort in the order taken, and no two runs collide."""
-        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{self._settings.run_key[:6]}-{number:06}.png"
+        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{self._settings.run_key[:6]}-{number:06}"
         try:
-            write_atomically(folder / name, as_png(pixels))
+            suffix, content = training_file(picture)
+            write_atomically(folder / (name + suffix), content)
         except EcojetError as error:
             self._tell("unsaved", str(error))
 

@@ -112,7 +112,8 @@ def _add_record_routes(app: Flask, config: StationConfig) -> None:
     def model_of(checksum: str) -> JetModel:
         with reading(path) as database:
             row = database.execute("SELECT file FROM models WHERE checksum = ?", [checksum]).fetchone()
-        return model_from_bytes(row[0]) if row else abort(404, "That part's model is no longer kept.")
+        model = row and model_from_bytes(row[0])
+        return model if isinstance(model, JetModel) else abort(404, "That part's model is no longer kept.")
 
     @app.get("/rejects")
     def rejects() -> Response:

@@ -11,7 +11,7 @@ from typing import Any, TextIO
 from ecojet.errors import StationError
 from ecojet.files import write_atomically
 from ecojet.office.database import value_of
-from ecojet.office.pictures import folder_name
+from ecojet.office.pictures import folder_name, training_file_in
 from ecojet.station.causes import Cause
 
 ROWS_A_READ = 5000
@@ -114,9 +114,10 @@ def export_corrections(database: sqlite3.Connection, folder: Path) -> int:
         "SELECT corrections.rowid, key, number, label FROM corrections JOIN runs USING (run)"
     ).fetchall()
     for rowid, key, number, label in keys:
-        path = folder / folder_name(label) / f"{key}-{number}.png"
+        suffix, content = training_file_in(value_of(database, "SELECT png FROM corrections WHERE rowid = ?", rowid))
+        path = folder / folder_name(label) / f"{key}-{number}{suffix}"
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, value_of(database, "SELECT png FROM corrections WHERE rowid = ?", rowid))
+        write_atomically(path, content)
         for earlier in set(folder.glob(f"*/{path.name}")) - {path}:
             if not earlier.samefile(path):
                 earlier.unlink()

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from ecojet.frames import Pixels
+from ecojet.cameras import Picture
 
 RATE_OVER_STATUSES = 30
 HISTORY_STEP_S, HISTORY_STEPS = 5, 720
@@ -19,7 +19,7 @@ class View:
         self._status: dict[str, Any] = {}
         self._recent: deque[tuple[float, int]] = deque(maxlen=RATE_OVER_STATUSES)
         self._history: deque[tuple[float, int, int]] = deque(maxlen=HISTORY_STEPS)
-        self._live: Pixels | None = None
+        self._live: Picture | None = None
         self._live_came, self._lock = threading.Event(), threading.Lock()
 
     def on_status(self, status: dict[str, Any]) -> None:
@@ -30,7 +30,7 @@ class View:
             if not self._history or now - self._history[-1][0] >= HISTORY_STEP_S:
                 self._history.append((now, status["parts"], status["passed"]))
 
-    def on_live(self, picture: Pixels) -> None:
+    def on_live(self, picture: Picture) -> None:
         self._live = picture
         self._live_came.set()
 
@@ -49,7 +49,7 @@ class View:
             "history": [(round(now - at, 1), *counts) for at, *counts in history],
         }
 
-    def live(self) -> Pixels | None:
+    def live(self) -> Picture | None:
         """The station sends a picture only when asked."""
         self._live_came.clear()
         self.tell("live")

@@ -22,6 +22,7 @@ class Cause(IntEnum):
     NOT_READY = 13
     BACKEND = 14
     CAPTURED = 15
+    DROPPED = 16
 
     @property
     def key(self) -> str:
@@ -44,6 +45,7 @@ WORDS = {
     Cause.NOT_READY: "triggered while not ready",
     Cause.BACKEND: "the model could not run",
     Cause.CAPTURED: "saved",
+    Cause.DROPPED: "dropped, as the model could not keep up",
 }
 WORDS_BY_KEY = {cause.key: words for cause, words in WORDS.items()}
 

@@ -12,7 +12,9 @@ import tomli
 from ecojet.backends.choose import NAMES
 from ecojet.controller.protocol import SORT_GATES, TICK_US
 from ecojet.errors import StationError
+from ecojet.events.patches import PATCHES
 from ecojet.files import PathLike, unreadable_reason
+from ecojet.model.event_format import MAX_WINDOW_US
 from ecojet.station.schema import from_table, resolved, within
 
 MAX_FILE_BYTES = 2**20
@@ -37,6 +39,7 @@ class CameraConfig:
     white_balance_k: int | None = within(1000, 20_000, None)
     focus: int | None = within(0, 65_535, None)
     line: str = "Line1"
+    window_ms: float | None = within(0.001, MAX_WINDOW_US / 1000, None)
 
     @property
     def kind(self) -> str:
@@ -44,6 +47,8 @@ class CameraConfig:
             return GENICAM
         if self.source.startswith(("/dev/video", "/dev/v4l/")):
             return "v4l2"
+        if self.source.endswith(".py"):
+            return "python"
         return "video" if Path(self.source).is_file() else "folder"
 
 
@@ -107,6 +112,8 @@ class StationConfig:
     trigger: Literal["free", "controller", "plc"] | None = None
     deadline_ms: float = within(1, 60_000, 100)
     pass_margin: int | None = within(0, 2**31 - 1, None)
+    threshold: float | None = within(0, 1, None)
+    max_tokens: int | None = within(1, PATCHES, None)
     controller: ControllerConfig | None = None
     plc: PlcConfig | None = None
     mqtt: MqttConfig | None = None

@@ -10,11 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ecojet.classifier import Model
+from ecojet.cameras import Picture
 from ecojet.errors import EcojetError, FrameError, StationError
 from ecojet.files import file_signature
-from ecojet.frames import Pixels
-from ecojet.model.file import model_checksum, read_model
+from ecojet.loading import AnyModel, on_backend, steered
+from ecojet.model.file import Definition, model_checksum, read_model
 from ecojet.model.jet_model import JetModel
 from ecojet.station.config import StationConfig
 from ecojet.station.health import Health
@@ -29,7 +29,7 @@ class Job(NamedTuple):
     number: int
     """0 is the station file's own model."""
     path: Path
-    model: Model
+    model: AnyModel
     checksum: str
 
 
@@ -46,7 +46,7 @@ class Jobs:
         self._requests: queue.SimpleQueue[tuple[int, Callable[[bool], object]] | None] = queue.SimpleQueue()
         self.class_numbers: dict[tuple[str | None, str | None], int] = {}
         """From 1, by a model's checksum and label."""
-        self.last_picture: Pixels | None = None
+        self.last_picture: Picture | None = None
         for path in list(self._paths.values())[1:]:
             self._checked(path)
         self._seen = file_signature(config.model)
@@ -61,7 +61,7 @@ class Jobs:
     def close(self) -> None:
         self._requests.put(None)
 
-    def _checked(self, path: Path) -> JetModel:
+    def _checked(self, path: Path) -> Definition:
         definition, controller = read_model(path), self._config.controller
         decision, margin = definition.decision, self._config.pass_margin
         if margin is not None and not decision.good:
@@ -75,10 +75,11 @@ class Jobs:
                 )
         return definition
 
-    def _loaded(self, number: int, definition: JetModel) -> Job:
+    def _loaded(self, number: int, definition: Definition) -> Job:
         margin = max(definition.decision.pass_margin, self._config.pass_margin or 0)
         tightened = replace(definition, decision=replace(definition.decision, pass_margin=margin))
-        job = Job(number, self._paths[number], Model(tightened, self._config.backend), model_checksum(definition))
+        model = on_backend(steered(tightened, self._config.threshold, self._config.max_tokens), self._config.backend)
+        job = Job(number, self._paths[number], model, model_checksum(definition))
         self.class_numbers |= {(job.checksum, label): index for index, label in enumerate(job.model.labels, 1)}
         return job
 
@@ -107,8 +108,12 @@ class Jobs:
             same_job = number == self.current.number
             if same_job and self.current.model.definition.decision.good and not definition.decision.good:
                 raise StationError(f"{path}: has no good class, so it would pass bad parts")
-            # Compiling its kernel would hold this process's GIL for seconds.
-            subprocess.run([sys.executable, "-c", COMPILE, path], cwd="/", capture_output=True)
+            if bool(definition.events) != bool(self.current.model.definition.events):
+                raise StationError(
+                    f"{path}: is a model of {'events' if definition.events else 'photos'}, unlike the camera"
+                )
+            if isinstance(definition, JetModel):  # compiling its kernel would hold this process's GIL for seconds
+                subprocess.run([sys.executable, "-c", COMPILE, path], cwd="/", capture_output=True)
             job = self._loaded(number, definition)
             if same_job and self.last_picture is not None:
                 job.model.classify(self.last_picture)

@@ -4,9 +4,8 @@ import math
 import time
 from collections.abc import Callable
 
-from ecojet.cameras import Camera, Shot
+from ecojet.cameras import Camera, Picture, Shot
 from ecojet.errors import BackendError, FrameError
-from ecojet.frames import Pixels
 from ecojet.model.verdict import Verdict
 from ecojet.station.causes import Cause, Part
 from ecojet.station.health import Health
@@ -39,7 +38,7 @@ class Loop:
         self.listeners: list[Callable[[Trigger, Part], None]] = [triggers.answer]
         self.stopping = False
         self.last_turn = time.monotonic()
-        self.last_picture: Pixels | None = None
+        self.last_picture: Picture | None = None
 
     def run(self, most_parts: float = math.inf) -> None:
         number = 1
@@ -78,7 +77,7 @@ class Loop:
         for listener in self.listeners:
             listener(trigger, part)
 
-        picture = shot.pixels if shot else None
+        picture = shot.picture if shot else None
         self._reporter.part(part, job, picture)
         if picture is not None:
             self.last_picture = picture
@@ -96,7 +95,7 @@ class Loop:
         if job is None:
             return Cause.CAPTURED, None
         try:
-            verdict = job.model.classify(shot.pixels)
+            verdict = job.model.classify(shot.picture)
         except FrameError as error:
             self._health.alarm("picture", f"The model cannot use the camera's picture: {error}.")
             return Cause.BAD_FRAME, None

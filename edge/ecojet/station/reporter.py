@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ecojet.frames import Pixels
+from ecojet.cameras import Picture
 from ecojet.office.settings import OfficeSettings
 from ecojet.station.causes import Cause, Part
 from ecojet.station.health import Health
@@ -32,9 +32,9 @@ class Reporter:
         self._job_told, self._running = None, running
         self._health.alarm("office", None if running else "The records and the page have stopped, and are restarting.")
 
-    def part(self, part: Part, job: Job | None, picture: Pixels | None) -> None:
+    def part(self, part: Part, job: Job | None, picture: Picture | None) -> None:
         self.counts[part.cause] += 1
-        if job and job is not self._job_told:
+        if job and job is not self._job_told and not job.model.definition.events:  # only photos are explained
             self._job_told = job
             self.office.send(("model", job.checksum, job.model.definition))
         if not self.office.send(("part", *part)):
@@ -43,7 +43,7 @@ class Reporter:
         elif picture is not None and part.cause is not Cause.PASSED:
             self._picture(part, picture)
 
-    def _picture(self, part: Part, picture: Pixels) -> None:
+    def _picture(self, part: Part, picture: Picture) -> None:
         message = ("picture", part.number, picture)
         if part.cause is Cause.CAPTURED:
             while not self.office.send(message, picture.nbytes):

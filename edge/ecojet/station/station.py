@@ -8,12 +8,15 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ecojet.cameras import Camera
+from ecojet.cameras.event_sources import open_event_camera
 from ecojet.cameras.sources import open_camera
 from ecojet.controller.link import Controller
+from ecojet.model.event_format import lengths_of
 from ecojet.office.database import claim
 from ecojet.office.settings import OfficeSettings
 from ecojet.plc.client import Plc
@@ -64,6 +67,8 @@ class Station:
         self._jobs = None if capture_to else opened.enter_context(closing(Jobs(config, health)))
         if not capture_to:
             opened.enter_context(claim(config.records_path))
+        if self._jobs.current.model.definition.events if self._jobs else config.camera.window_ms:
+            open_camera = partial(open_event_camera, lengths_us=self._window_lengths_us, capturing=bool(capture_to))
         self._camera = camera = opened.enter_context(closing(open_camera(config, health)))
         if config.trigger != "free" and not camera.live:
             log.warning("the camera is a replay, so its verdicts say nothing of parts on a real belt")
@@ -82,6 +87,13 @@ class Station:
         self._loop = Loop(triggers, camera, self._jobs, self.reporter, health, config.deadline_ms / 1000)
         if self._plc and triggers is not self._plc:
             self._loop.listeners.append(self._plc.answer)
+
+    def _window_lengths_us(self) -> tuple[int, int]:
+        if window_ms := self._config.camera.window_ms:
+            return lengths_of(round(window_ms * 1000))
+        events = self._jobs and self._jobs.current.model.definition.events
+        assert events, "a model of photos never replaces one of events"
+        return events.lengths_us
 
     def run(self, most_parts: float = math.inf) -> dict[str, Any]:
         """Until so many parts, the end of a replay, or `stop`. A station runs once."""
@@ -138,10 +150,11 @@ class Station:
         self.reporter.status(status)
         if self._plc:
             self._plc.publish(status)
-        picture = self._camera.newest if self._camera.newest is not None else loop.last_picture
-        if self._live_wanted and picture is not None:
-            self._live_wanted = False
-            self.reporter.office.send(("live", picture))
+        if self._live_wanted:
+            picture = loop.last_picture if (newest := self._camera.newest) is None else newest
+            if picture is not None:
+                self._live_wanted = False
+                self.reporter.office.send(("live", picture))
 
     def _check_drift(self, job: Job | None) -> None:
         counts = self.reporter.counts

@@ -6,6 +6,7 @@ import platform
 import subprocess
 import sys
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,10 @@ from PIL import Image
 from ecojet import BackendError, Model
 from ecojet.backends.native import NativeBackend
 from ecojet.cli.output import print_table
-from ecojet.model.file import read_model, save_model
+from ecojet.model.file import Definition, read_model, save_model
 from ecojet.model.jet_model import JetModel
 from ecojet.parallel import usable_cores
+from ecojet.plugins import needing_extra
 from ecojet_host.bench.cases import standard_models
 from ecojet_host.bench.peer import OpenCvModel
 from ecojet_host.bench.timing import median_seconds, one_core
@@ -44,19 +46,33 @@ COLUMNS = {
 
 
 def run(arguments: argparse.Namespace) -> None:
-    models = [(arguments.model, read_model(arguments.model))] if arguments.model else standard_models()
+    given = read_model(arguments.model) if arguments.model else None
+    if given.events if given else arguments.events:
+        _run_on_events(arguments, given)
+        return
+    models = [(arguments.model, given)] if isinstance(given, JetModel) else standard_models()
     with showing_progress():
         cases = [{"model": name, **measure(model)} for name, model in models]
-    setup = {
-        "machine": f"{platform.machine()}, {usable_cores()} cores, Python {platform.python_version()}",
-        "peer": f"OpenCV {cv2.__version__}, numpy {np.__version__}, LightGBM {lightgbm.__version__}",
-    }
-    if arguments.json:
-        print(json.dumps({**setup, "cases": cases}))
+    peer = f"OpenCV {cv2.__version__}, numpy {np.__version__}, LightGBM {lightgbm.__version__}"
+    method = f"Both sides gave the same scores. The peer is the same model in {peer}."
+    _show(cases, COLUMNS, peer, f"{method}\nOnly batch and command use more than one core.", arguments.json)
+
+
+def _run_on_events(arguments: argparse.Namespace, given: Definition | None) -> None:
+    with needing_extra("timing a model of events", "events"):
+        from ecojet_host.bench import events
+    cases = [{"model": arguments.model, **events.measure(given)}] if given else list(events.standard_cases())
+    _show(cases, events.COLUMNS, f"torch {version('torch')}", events.METHOD, arguments.json)
+
+
+def _show(cases: list[dict[str, Any]], columns: dict[str, str], peer: str, method: str, as_json: bool) -> None:
+    machine = f"{platform.machine()}, {usable_cores()} cores, Python {platform.python_version()}"
+    if as_json:
+        print(json.dumps({"machine": machine, "peer": peer, "cases": cases}))
         return
-    print_table([COLUMNS.values(), *([case[key] for key in COLUMNS] for case in cases)], numbers_from=2)  # type: ignore[list-item]
-    print(f"\nMeasured on {setup['machine']}, with synthetic frames. Both sides gave the same scores.")
-    print(f"The peer is the same model in {setup['peer']}. Only batch and command use more than one core.")
+    rows = (["" if case[key] is None else case[key] for key in columns] for case in cases)
+    print_table([list(columns.values()), *rows], numbers_from=2)
+    print(f"\nMeasured on {machine}, with synthetic input.\n{method}")
 
 
 def measure(definition: JetModel) -> dict[str, Any]:

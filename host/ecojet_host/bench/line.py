@@ -19,7 +19,7 @@ from ecojet import load, read_photo
 from ecojet.cameras import Shot
 from ecojet.cameras.replay import Replay
 from ecojet.frames import Pixels
-from ecojet.frames.folders import find_photos
+from ecojet.frames.folders import find_files
 from ecojet.office.database import reading
 from ecojet.office.reports import summary
 from ecojet.station.config import read_config
@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="photos of the model's parts")
     parser.add_argument("--soak", metavar="N", type=int, help="only run so many parts, watching memory and disk")
     arguments = parser.parse_args()
-    paths, model = find_photos(arguments.folder), arguments.model.absolute()
+    paths, model = find_files(arguments.folder), arguments.model.absolute()
     pictures = [read_photo(paths[index]) for index in np.random.default_rng(0).permutation(len(paths))[:PICTURES]]
     if arguments.soak:
         print(json.dumps(soak(model, pictures, arguments.soak)))

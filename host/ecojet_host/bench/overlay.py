@@ -16,7 +16,7 @@ from ecojet.model.geometry import FrameFormat
 from ecojet.overlay.design import Design
 from ecojet_host.bench.cases import PAPER_SIZE
 from ecojet_host.estimator import JetClassifier
-from ecojet_host.training.settings import METHODS
+from ecojet_host.training.settings import JET_METHODS
 from ecojet_overlays.sim.stopwatch import simulate_timing
 from ecojet_overlays.synthesis import synthesise
 
@@ -28,7 +28,7 @@ def main() -> None:
     for folder in parser.parse_args().sets:
         files = find_labelled(folder, "train")
         frames = [prepare(_stretched(read_photo(path)), FrameFormat(*PAPER_SIZE, 1)) for path in files.paths]
-        for method in METHODS:
+        for method in JET_METHODS:
             model = JetClassifier(method=method, binning=1, backend="numpy").fit(frames, files.labels).model_
             timed = {"stock": Design()}
             if method == "eco":

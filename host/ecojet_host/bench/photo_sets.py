@@ -17,6 +17,7 @@ import ecojet
 from ecojet.evaluation import Evaluation, true_labels
 from ecojet.frames.folders import find_labelled
 from ecojet.frames.prepare import prepare
+from ecojet.model.file import read_jet_model
 from ecojet_host.training.augment import relit
 
 GAINS = {"as_stored": 1.0, "less_light": 0.85, "more_light": 1.15}
@@ -61,7 +62,10 @@ def main() -> None:
         for name, photos in runs.items():
             path = arguments.output / f"{name}.ecojet"
             cost = train_timed(photos, path, "--method", arguments.method)
-            print(json.dumps({"model": name, **cost, **judge_under_light(ecojet.load(path), folder)}), flush=True)
+            print(
+                json.dumps({"model": name, **cost, **judge_under_light(ecojet.Model(read_jet_model(path)), folder)}),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -3,12 +3,16 @@
 import argparse
 import tempfile
 import time
+from importlib import import_module
 from pathlib import Path
 
 from PIL import Image
 
 import ecojet
 from ecojet.cli.evaluate import evaluate_folder
+from ecojet.files import require_new_folder
+from ecojet.plugins import needing_extra
+from ecojet_host.demo import events
 from ecojet_host.demo.conveyor import run_conveyor
 from ecojet_host.demo.parts import CLASSES, render_set
 from ecojet_host.training.command import train_folder
@@ -19,14 +23,18 @@ TIMED_PASSES = 10
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if not arguments.output:
+    demonstrate = _demonstrate
+    if arguments.events:
+        with needing_extra("`ecojet demo --events`", "events"):
+            import_module("ecojet_host.vit.trainer")
+        demonstrate = events.demonstrate
+    if arguments.output:
+        require_new_folder(kept := Path(arguments.output))
+        demonstrate(kept, kept / "report.html", arguments.parts)
+    else:
         with tempfile.TemporaryDirectory(prefix="ecojet-demo-") as folder:
-            _demonstrate(Path(folder), None, arguments.parts)
-        return
-    kept = Path(arguments.output)
-    if kept.exists() and (kept.is_file() or any(kept.iterdir())):
-        raise ecojet.EcojetError(f"{kept}: is not empty; name a new folder")
-    _demonstrate(kept, kept / "report.html", arguments.parts)
+            demonstrate(Path(folder), None, arguments.parts)
+    print("\nThese parts are synthetic, so the accuracy says nothing of yours. Next: ecojet train FOLDER -o MODEL")
 
 
 def _demonstrate(folder: Path, report: Path | None, most_parts: float) -> None:
@@ -53,4 +61,3 @@ def _demonstrate(folder: Path, report: Path | None, most_parts: float) -> None:
 
     print("\n5. ecojet run station.toml, on a simulated conveyor with the controller's own code", flush=True)
     run_conveyor(model_path, most_parts)
-    print("\nThese parts are synthetic, so the accuracy says nothing of yours. Next: ecojet train FOLDER -o MODEL")

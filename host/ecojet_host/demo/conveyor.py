@@ -20,10 +20,10 @@ from ecojet.station.config import read_config
 from ecojet_host.demo import belt_camera
 from ecojet_host.demo.belt import Belt
 from ecojet_host.demo.chip import HostChip
-from ecojet_host.demo.parts import CLASSES, render_part
+from ecojet_host.demo.parts import CLASSES, random_labels, render_part
 
 PARTS_PER_S = 40
-PICTURES, GOOD_SHARE, SEED = 600, 0.85, 2
+PICTURES, SEED = 600, 2
 UNATTENDED_PARTS = 400
 """With no terminal, nobody could stop it."""
 
@@ -47,8 +47,7 @@ port = 0  # any that is free
 
 
 def run_conveyor(model_path: Path, most_parts: float) -> None:
-    rng, defects = np.random.default_rng(SEED), [label for label in CLASSES if label != "good"]
-    truths = ["good" if rng.random() < GOOD_SHARE else str(rng.choice(defects)) for _ in range(PICTURES)]
+    truths = random_labels(PICTURES, rng := np.random.default_rng(SEED))
     if most_parts == math.inf and not sys.stdin.isatty():
         most_parts = UNATTENDED_PARTS
     if most_parts == math.inf:

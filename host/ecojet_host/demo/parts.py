@@ -8,6 +8,7 @@ from ecojet.frames import Frame
 CLASSES = ("chipped", "good", "scratched", "stained")
 BELT = (52, 58, 56)
 CAP = (205, 72, 60)
+GOOD_SHARE = 0.85
 RIDGES = 24
 SUBPIXEL_BITS = 4
 
@@ -50,6 +51,12 @@ def render_part(
         image = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)  # type: ignore[assignment]
     noise = rng.integers(0, 9, image.shape, np.uint8)
     return cv2.addWeighted(image, rng.uniform(0.9, 1.1), noise, 1, -4)  # type: ignore[return-value]
+
+
+def random_labels(count: int, rng: np.random.Generator) -> list[str]:
+    """As they would come down a line."""
+    defects = [label for label in CLASSES if label != "good"]
+    return ["good" if rng.random() < GOOD_SHARE else str(rng.choice(defects)) for _ in range(count)]
 
 
 def render_set(

@@ -1,21 +1,22 @@
-"""The photos that a model got most wrong, each with the cells that decided it."""
+"""The photos or clips that a model got most wrong, each with the cells that decided it or the patches that it kept."""
 
-import io
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from PIL import Image
-
-from ecojet import Verdict, read_photo
+from ecojet import EventModel, Verdict, read_photo
 from ecojet.evaluation import Evaluation
+from ecojet.events.cells import Cells
 from ecojet.frames.folders import LabelledFiles
 from ecojet.frames.prepare import prepare
+from ecojet.loading import AnyModel
 from ecojet.model.explain import deciding_regions
-from ecojet.model.geometry import Box
 from ecojet.model.jet_model import JetModel
+from ecojet_host.report.clips import clips_at, kept_patches
+from ecojet_host.report.figures import Shown, shown
 
 MISTAKES_SHOWN = 24
 REGIONS_SHOWN = 4
-PICTURE_SIDE = 480
 WORST_FIRST = ("escape", "wrong class", "false reject", "unfamiliar")
 
 
@@ -25,25 +26,32 @@ class Mistake:
     name: str
     truth: str
     verdict: Verdict
-    jpeg: bytes
-    regions: list[Box]
+    picture: Shown
 
 
-def worst_mistakes(model: JetModel, files: LabelledFiles, evaluation: Evaluation) -> tuple[list[Mistake], int]:
+def worst_mistakes(model: AnyModel, files: LabelledFiles, evaluation: Evaluation) -> tuple[list[Mistake], int]:
     """The worst few, and how many there are in all."""
-    kinds = {index: kind for index in range(len(files.paths)) if (kind := _kind(evaluation, index))}
+    kinds = {index: kind for index in range(len(evaluation.truth)) if (kind := _kind(evaluation, index))}
     ranked = sorted(kinds, key=lambda index: (WORST_FIRST.index(kinds[index]), -evaluation.verdicts[index].confidence))
-    mistakes = []
-    for index in ranked[:MISTAKES_SHOWN]:
-        path, truth, verdict = files.paths[index], evaluation.truth[index], evaluation.verdicts[index]
-        frame = prepare(read_photo(path), model.geometry.frame)
-        picture, jpeg = Image.fromarray(frame), io.BytesIO()
-        picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
-        picture.save(jpeg, "JPEG", quality=88)
-        regions = deciding_regions(model, frame, *_rivals(model, truth, verdict), REGIONS_SHOWN)
-        name = str(path.relative_to(files.folder))
-        mistakes.append(Mistake(kinds[index], name, truth, verdict, jpeg.getvalue(), regions))
-    return mistakes, len(kinds)
+    worst, mistakes, definition = ranked[:MISTAKES_SHOWN], {}, model.definition
+    for index, name, seen in _read_again(model, files, worst):
+        truth, verdict = evaluation.truth[index], evaluation.verdicts[index]
+        gain = definition.events.count_gain if definition.events else 1
+        if isinstance(definition, JetModel):
+            frame = prepare(seen.count_image(gain) if isinstance(seen, Cells) else seen, definition.geometry.frame)
+            regions = deciding_regions(definition, frame, *_rivals(definition, truth, verdict), REGIONS_SHOWN)
+        else:
+            frame, regions = kept_patches(seen, gain, definition.pruning)
+        mistakes[index] = Mistake(kinds[index], name, truth, verdict, shown(frame, regions))
+    return [mistakes[index] for index in worst], len(kinds)
+
+
+def _read_again(model: AnyModel, files: LabelledFiles, wanted: list[int]) -> Iterator[tuple[int, str, Any]]:
+    """Each one's number, name, and pixels or cells."""
+    if isinstance(model, EventModel):
+        return ((index, clip.name, model.format.cells(clip.events)) for index, clip in clips_at(model, files, wanted))
+    paths = files.paths
+    return ((index, str(paths[index].relative_to(files.folder)), read_photo(paths[index])) for index in wanted)
 
 
 def _kind(evaluation: Evaluation, index: int) -> str | None:

@@ -1,14 +1,12 @@
 """The chart of escapes against false rejects as the pass margin moves."""
 
-import io
-
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
 from ecojet.evaluation import Evaluation
+from ecojet_host.report.figures import as_svg
 
 
 def tradeoff(evaluation: Evaluation, margins: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -43,7 +41,4 @@ def tradeoff_svg(evaluation: Evaluation) -> bytes:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(alpha=0.3)
         axes.legend()
-    svg = io.BytesIO()
-    with rc_context({"svg.hashsalt": "ecojet"}):  # the same figures give the same file
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return svg.getvalue()
+    return as_svg(figure)

@@ -13,6 +13,8 @@ from ecojet_host.training.settings import Settings
 
 log = logging.getLogger(__name__)
 
+FEWEST_A_CLASS = 3
+
 
 def settle_classes(classes: tuple[str, ...], labels: Indices, settings: Settings) -> tuple[Decision, Indices]:
     """The model's classes, and each photo's. If all are good, they become one, beside `bad`."""
@@ -28,7 +30,7 @@ def settle_classes(classes: tuple[str, ...], labels: Indices, settings: Settings
         raise DatasetError("a limit on escapes needs both good and bad photos; mark the good classes with --good")
     if len(good) == len(classes):
         if settings.method != "pooled":
-            raise DatasetError("with only good photos, use the pooled method; eco needs a bad class too")
+            raise DatasetError(f"with only good photos, use the pooled method; {settings.method} needs a bad class too")
         label = good[0] if len(good) == 1 else "good"
         other = "bad" if name_key(label) != "bad" else "other"
         return Decision((label, other), (label,), good_folders=good), np.zeros_like(labels)
@@ -38,6 +40,17 @@ def settle_classes(classes: tuple[str, ...], labels: Indices, settings: Settings
             f"or if these are all good parts, say so with --good {classes[0]!r}"
         )
     return Decision(classes, good), labels
+
+
+def require_enough(decision: Decision, distinct_labels: Indices, noun: str, n_classes: int | None = None) -> None:
+    for label, distinct in enumerate(
+        np.bincount(distinct_labels, minlength=n_classes or len(decision.labels)).tolist()
+    ):
+        if distinct < FEWEST_A_CLASS:
+            raise DatasetError(
+                f"the class {decision.labels[label]!r} has {distinct} distinct {noun}{'s' * (distinct != 1)}; "
+                f"it needs {FEWEST_A_CLASS} to train at all, and 10 or more to be of use"
+            )
 
 
 def _good_classes(classes: tuple[str, ...], asked: Sequence[str]) -> tuple[str, ...]:

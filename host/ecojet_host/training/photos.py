@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ecojet.backends.reference import block_sums, cropped
 from ecojet.errors import DatasetError, FrameError
 from ecojet.frames import Frame, Pixels
-from ecojet.frames.folders import raise_for_bad_photos
+from ecojet.frames.folders import raise_for_bad_files
 from ecojet.frames.prepare import prepare
 from ecojet.model.geometry import Box, FrameFormat, Geometry
 from ecojet.parallel import thread_map
@@ -35,6 +35,10 @@ class Source:
     names: Sequence[str]
     read: Callable[[int], Pixels]
     """Raises a FrameError that names the photo."""
+    groups: Indices | None = None
+    """For each, the first of those that must be held out with it."""
+    is_familiar: Callable[[int], bool] = lambda _: True
+    """Whatever else than the model itself has a say in that."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +100,7 @@ def _survey(source: Source) -> list[_Facts]:
         return _Facts((pixels.shape[1], pixels.shape[0]), pixels.ndim == 2, has_colour, deep_peak)
 
     found = list(_each(source, look, "checking photos"))
-    raise_for_bad_photos([error for error in found if isinstance(error, FrameError)])
+    raise_for_bad_files([error for error in found if isinstance(error, FrameError)])
     return [facts for facts in found if isinstance(facts, _Facts)]
 
 

@@ -9,7 +9,8 @@ from ecojet.model.geometry import BINNINGS, Box
 from ecojet.model.jet import MAX_ORDER
 from ecojet.model.jet_model import MAX_JETS
 
-METHODS = ("pooled", "eco")
+JET_METHODS = ("pooled", "eco")
+METHODS = (*JET_METHODS, "vit")
 PAPER_JETS, PAPER_TREES = 10, 5
 MAX_POOLED_DEPTH = 12
 SENTINELS, CANDIDATES = 2, 48  # the jets that every model has, and those that `pooled` chooses from
@@ -35,20 +36,20 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
-            raise DatasetError(f"the method must be {' or '.join(METHODS)}, not {self.method!r}")
+            raise DatasetError(f"the method must be one of {', '.join(METHODS)}, not {self.method!r}")
         if self.binning not in (None, *BINNINGS):
             raise DatasetError(f"binning must be one of {BINNINGS}, not {self.binning!r}")
         if self.max_escapes is not None and not 0 <= self.max_escapes < 1:
             raise DatasetError(f"the most escapes must be a share from 0 to below 1, not {self.max_escapes}")
         eco = self.method == "eco"
-        _check("the seed", self.seed, 0, 2**31 - 1)
-        _check("the number of jets", self.n_jets, *((1, MAX_JETS - SENTINELS) if eco else (SENTINELS, CANDIDATES)))
-        _check("the number of trees", self.n_trees, 1, MAX_TREES // self.n_jets if eco else MAX_TREES)
-        _check("the depth", self.depth, 1, MAX_DEPTH if eco else MAX_POOLED_DEPTH)
-        _check("the largest delta", self.max_delta, 0, MAX_ORDER // 2)
-        _check("the largest sigma", self.max_sigma, 0, MAX_ORDER // 2 - self.max_delta)
-        _check("the population", self.population, 2, 1000)
-        _check("the patience", self.patience, 1, 1000)
+        check_whole("the seed", self.seed, 0, 2**31 - 1)
+        check_whole("the number of jets", self.n_jets, *((1, MAX_JETS - SENTINELS) if eco else (SENTINELS, CANDIDATES)))
+        check_whole("the number of trees", self.n_trees, 1, MAX_TREES // self.n_jets if eco else MAX_TREES)
+        check_whole("the depth", self.depth, 1, MAX_DEPTH if eco else MAX_POOLED_DEPTH)
+        check_whole("the largest delta", self.max_delta, 0, MAX_ORDER // 2)
+        check_whole("the largest sigma", self.max_sigma, 0, MAX_ORDER // 2 - self.max_delta)
+        check_whole("the population", self.population, 2, 1000)
+        check_whole("the patience", self.patience, 1, 1000)
 
     @property
     def n_jets(self) -> int:
@@ -59,6 +60,6 @@ class Settings:
         return (PAPER_TREES if self.method == "eco" else STOCK.trees) if self.trees is None else self.trees
 
 
-def _check(name: str, value: object, low: int, high: int) -> None:
+def check_whole(name: str, value: object, low: int, high: int) -> None:
     if not isinstance(value, int) or not low <= value <= high:
         raise DatasetError(f"{name} must be a whole number from {low} to {high}, not {value!r}")

@@ -40,8 +40,13 @@ def duplicate_groups(photos: PhotoSet) -> Indices:
         members = distinct[photos.labels[distinct] == label]
         if len(members) > 2:
             links.append(members[_near_pairs(np.stack([_thumbnail(photos, index) for index in members]))])
+    return connected(links)
+
+
+def connected(links: list[Indices]) -> Indices:
+    """A number for each set of photos that these pairs join. Every photo is in some pair."""
     pairs = np.concatenate(links, axis=1)
-    graph = sparse.coo_matrix((np.ones(pairs.shape[1]), pairs), shape=(len(originals),) * 2)
+    graph = sparse.coo_matrix((np.ones(pairs.shape[1]), pairs), shape=(pairs.max() + 1,) * 2)
     return sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
@@ -73,7 +78,7 @@ def folds(
     """
     rng = np.random.default_rng(seed)
     _, first, group_of = np.unique(groups[chosen], return_index=True, return_inverse=True)
-    group_labels, fold_of_group, dealt = labels[chosen][first], np.full(len(first), -1), 0
+    group_labels, fold_of_group, dealt = _rarest_labels(group_of, labels[chosen]), np.full(len(first), -1), 0
     for label in np.unique(group_labels):
         members = np.flatnonzero(group_labels == label)
         if len(members) > 1:
@@ -83,6 +88,13 @@ def folds(
             dealt += runs
     fold_of = fold_of_group[group_of]
     return [(chosen[fold_of != fold], chosen[fold_of == fold]) for fold in range(max(1, min(count, dealt)))]
+
+
+def _rarest_labels(group_of: Indices, labels: Indices) -> Indices:
+    """A long recording is a group with several classes. It counts for the one that the fewest groups have."""
+    groups, classes = np.unique([group_of, labels], axis=1)
+    rarest_first = np.lexsort((classes, np.bincount(classes)[classes], groups))
+    return classes[rarest_first][np.unique(groups[rarest_first], return_index=True)[1]]
 
 
 def subsample(chosen: Indices, labels: Indices, most: int, seed: int) -> Indices:

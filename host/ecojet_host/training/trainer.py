@@ -20,7 +20,7 @@ from ecojet_host.training.anomaly import fit_anomaly
 from ecojet_host.training.augment import relit
 from ecojet_host.training.border import warn_if_border_tells
 from ecojet_host.training.calibrate import anomaly_limit, calibrated
-from ecojet_host.training.classes import settle_classes
+from ecojet_host.training.classes import require_enough, settle_classes
 from ecojet_host.training.eco import fit_eco
 from ecojet_host.training.familiarity import find_strays
 from ecojet_host.training.job import Job
@@ -28,12 +28,11 @@ from ecojet_host.training.photos import Indices, Source, load_photos
 from ecojet_host.training.pooled import fit_pooled
 from ecojet_host.training.recipe import choose_recipe
 from ecojet_host.training.settings import Settings
-from ecojet_host.training.splits import duplicate_groups, folds
+from ecojet_host.training.splits import connected, duplicate_groups, folds
 
 log = logging.getLogger(__name__)
 
 FOLDS = 5
-MIN_PHOTOS_A_CLASS = 3
 ENOUGH_HELD_OUT = 200
 ENOUGH_GOOD_OR_BAD = 60  # no escape in 60 bad parts bounds the rate at 5%
 # A limit set on the photos alone would reject many good parts at the first change in the light.
@@ -73,18 +72,17 @@ def train(source: Source, classes: Sequence[str], labels: Indices, settings: Set
 
 
 def make_job(source: Source, classes: Sequence[str], labels: Indices, settings: Settings) -> Job:
+    if settings.method == "vit":
+        raise DatasetError("the vit method trains on event recordings, not on photos")
     decision, labels = settle_classes(tuple(classes), labels, settings)
     photos = load_photos(source, labels, int(labels.max()) + 1, settings.crop)
     groups = duplicate_groups(photos)
     originals = np.unique(groups, return_index=True)[1]
-    for label, distinct in enumerate(np.bincount(labels[originals], minlength=photos.n_classes).tolist()):
-        if distinct < MIN_PHOTOS_A_CLASS:
-            raise DatasetError(
-                f"the class {decision.labels[label]!r} has {distinct} distinct photo{'s' * (distinct != 1)}; "
-                f"it needs {MIN_PHOTOS_A_CLASS} to train at all, and 10 or more to be of use"
-            )
+    require_enough(decision, labels[originals], "photo", photos.n_classes)
     if copies := len(groups) - len(originals):
         log.info("%d photos are copies of others; each is held out together with its original", copies)
+    if source.groups is not None:
+        groups = connected([np.stack([np.arange(len(groups)), each]) for each in (originals[groups], source.groups)])
     return Job(photos, groups, find_strays(photos), decision, settings)
 
 
@@ -113,8 +111,12 @@ def _method(job: Job, first_kept: Indices, record: dict[str, Any]) -> Callable[[
 def _measure(job: Job, model: JetModel, held_out: Indices, gain: float = 1) -> list[Verdict]:
     """From the photos themselves, by the reference, which is quicker than compiling a kernel for one use."""
     device = Model(model, "numpy")
-    verdicts = thread_map(lambda index: device.classify(relit(job.photos.frame(index), gain)), held_out.tolist())
-    return list(progress(verdicts, "measuring", len(held_out)))
+
+    def verdict(index: int) -> Verdict:
+        found = device.classify(relit(job.photos.frame(index), gain))
+        return found._replace(familiar=found.familiar and job.photos.source.is_familiar(index))
+
+    return list(progress(thread_map(verdict, held_out.tolist()), "measuring", len(held_out)))
 
 
 def _calibrate(

@@ -9,7 +9,7 @@ from pathlib import Path
 from ecojet.backends.library_cache import cached_library, library_path
 from ecojet.overlay.design import Design
 from ecojet.parallel import usable_cores
-from ecojet.plugins import needing_host_extra
+from ecojet.plugins import needing_extra
 from ecojet.tools import require_programs, run_tool
 from ecojet_overlays.identity import fingerprint, identity_of
 from ecojet_overlays.yosys import run_yosys
@@ -22,7 +22,7 @@ HARNESS = Path(__file__).with_name("harness.cc")
 @cache
 def simulator_library(design: Design) -> ctypes.CDLL:
     def compiled() -> bytes:
-        with needing_host_extra("compiling the gateware"):
+        with needing_extra("compiling the gateware"):
             return _compile(design)
 
     return cached_library("simulator", library_path("simulator", fingerprint(design, HARNESS.read_bytes())), compiled)

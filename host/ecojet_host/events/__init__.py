@@ -1,0 +1,1 @@
+"""Event recordings on the host: training sets, and recordings simulated from photos."""
