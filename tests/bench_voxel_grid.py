@@ -1,7 +1,8 @@
 """The voxel grid against tonic's, on one core: `python tests/bench_voxel_grid.py RECORDING...`
 
 It lies here because tonic is GPL, and so a peer for tests only. Both sides start from tonic's own structured array,
-and make 9 channels at the sensor's full size. Ours also checks the events, which tonic does not.
+and make 9 channels at the sensor's full size. Ours first checks the events, which tonic does not; the last column
+leaves that out.
 """
 
 import sys
@@ -23,12 +24,17 @@ def measure(path):
     sensor, ours, theirs = events.sensor or likely_sensor(events.extent), structured(events), structured(events)
     rivals = {
         "ours": lambda: Cells.of(Reader().read(ours), sensor, binning=1).voxel_grid(9),
+        "checked already": lambda: Cells.of(events, sensor, binning=1).voxel_grid(9),
         "tonic": lambda: to_voxel_grid_numpy(theirs, (*sensor, 2), 9),
     }
     with one_core():
-        ours_s, tonic_s = median_seconds(rivals).values()
-    return Path(path).name, sensor, len(events), round(1e6 * ours_s), round(1e6 * tonic_s), f"{tonic_s / ours_s:.1f}"
+        ours_s, checked_s, tonic_s = median_seconds(rivals).values()
+    ratios = (f"{tonic_s / each:.1f}" for each in (ours_s, checked_s))
+    return Path(path).name, sensor, len(events), round(1e6 * ours_s), round(1e6 * tonic_s), *ratios
 
 
 if __name__ == "__main__":
-    print_table([("recording", "sensor", "events", "ours, us", "tonic, us", "ratio"), *map(measure, sys.argv[1:])], 1)
+    print_table(
+        [("recording", "sensor", "events", "ours, us", "tonic, us", "ratio", "unchecked"), *map(measure, sys.argv[1:])],
+        1,
+    )

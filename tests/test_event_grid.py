@@ -164,6 +164,11 @@ def test_a_hot_pixel_changes_nothing_even_where_it_stretches_the_window():
     assert np.array_equal(cells.voxel_grid(9), grid_of(quiet))
 
 
+def test_a_busy_region_is_no_hot_pixel():
+    glint = events_of(*((t, 5 + t % 2, 5, 1) for t in range(1000)))
+    assert len(EventFormat(SENSOR, CLIP_US, CLIP_US, hot_events=100).cells(glint).t) == 1000
+
+
 def test_the_count_image():
     image = Cells.of(events_of((0, 0, 0, 1), (1, 0, 0, 1), (2, 0, 0, 0), *[(3, 1, 0, 0)] * 3), Size(2, 1)).count_image(
         100

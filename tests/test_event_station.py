@@ -35,7 +35,8 @@ import numpy as np
 from event_helpers import CLIP_US, moving, structured
 
 def events():
-    rng, buffer, started = np.random.default_rng(7), structured(moving("good", np.random.default_rng(0))), time.monotonic()
+    rng, started = np.random.default_rng(7), time.monotonic()
+    buffer = structured(moving("good", np.random.default_rng(0)))
     for index, shape in enumerate({shapes}):
         time.sleep(max(started + {pace} * (index + 1) * CLIP_US / 1e6 - time.monotonic(), 0))
         for packet in np.array_split(structured(moving(shape, rng, 10**15 + index * CLIP_US)), 5):

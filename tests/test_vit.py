@@ -121,7 +121,7 @@ def test_the_tflite_graph_has_no_float_and_its_products_are_int8(vit_model):
 def test_a_backbone_that_cannot_be_used_is_named(tmp_path):
     from safetensors.numpy import save_file
 
-    with pytest.raises(DatasetError, match="cannot be read.*give --backbone a folder"):
+    with pytest.raises(DatasetError, match=r"cannot be read.*give --backbone a folder"):
         adapted(str(tmp_path), 2, np.eye(3, 9))
     save_file({"conv1.weight": np.zeros(3, "f4")}, tmp_path / "model.safetensors")
     with pytest.raises(DatasetError, match="not one of timm's plain ViTs"):

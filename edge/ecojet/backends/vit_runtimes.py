@@ -67,8 +67,8 @@ class TfliteRuntime:
 
     def run(self, tokens: Tokens) -> list[int]:
         with self._lock:
-            for index, values in zip(self._inputs, tokens, strict=True):
-                self._interpreter.resize_tensor_input(index, np.shape(values))
+            for index, shape in zip(self._inputs, (tokens.patches.shape, tokens.positions.shape), strict=True):
+                self._interpreter.resize_tensor_input(index, shape)
             self._interpreter.allocate_tensors()
             for index, values in zip(self._inputs, tokens, strict=True):
                 self._interpreter.set_tensor(index, values)

@@ -19,6 +19,7 @@ from ecojet.station.triggers import Trigger
 
 CLOCK_DRIFT = 200e-6  # two crystals, each within 100 parts in a million
 LIVE_VIEW_US = 100_000
+SILENT = "it sends no events"
 
 
 class _Timeline:
@@ -73,11 +74,16 @@ class EventStream:
         self._dropped, self._ended, self._heard = 0, False, time.monotonic()
         self._changed, self._closing = threading.Condition(), threading.Event()
         self._reader = threading.Thread(target=self._keep_reading, name="camera", daemon=True)
+        if triggered:  # running free it starts with the loop, or the first windows would be dropped for waiting
+            self._start()
+            with self._changed:
+                if not self._changed.wait_for(lambda: self._timeline or health.faults(), SILENT_S):
+                    self._show_fault(SILENT)
+
+    def _start(self) -> None:
+        self._heard = time.monotonic()
         self._reader.start()
         threading.Thread(target=self._watch, name="camera watch", daemon=True).start()
-        with self._changed:
-            if not self._changed.wait_for(lambda: self._timeline or self._ended or health.faults(), SILENT_S):
-                self._show_fault("it sends no events")
 
     @property
     def exhausted(self) -> bool:
@@ -90,6 +96,8 @@ class EventStream:
             return line.backlog.window(line.newest_us - LIVE_VIEW_US, line.newest_us).events if line else None
 
     def next_shot(self, timeout_s: float) -> Shot | None:
+        if not self._reader.ident:
+            self._start()
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._ended, timeout_s)
             stale_before = math.inf if self._skips else time.monotonic() - self._deadline_s / 2
@@ -116,7 +124,8 @@ class EventStream:
         self._closing.set()
         with self._changed:
             self._changed.notify_all()
-        self._reader.join(SILENT_S)
+        if self._reader.ident:
+            self._reader.join(SILENT_S)
 
     def _drop_oldest(self) -> None:
         self._waiting.popleft()
@@ -129,7 +138,7 @@ class EventStream:
         """The reader itself may be stuck in the driver."""
         while not self._closing.wait(SILENT_S / 4):
             if time.monotonic() - self._heard > SILENT_S and "camera" not in self._health.problems:
-                self._show_fault("it sends no events")
+                self._show_fault(SILENT)
 
     def _keep_reading(self) -> None:
         while not (self._closing.is_set() or self._ended):

@@ -97,7 +97,7 @@ def outline(model: Definition) -> list[tuple[str, str]]:
     rows = [("classes", ", ".join(decision.labels)), ("passes", passing)]
     if events := model.events:
         window = f"{events.window_us / 1000:g} ms from a sensor of {events.sensor or 'any size'}"
-        rows.append(("window", f"{window}; a pixel with over {events.hot_events} events is hot"))
+        rows.append(("window", f"{window}; a lone pixel with over {events.hot_events} events is hot"))
     return rows + (_jet_outline(model) if isinstance(model, JetModel) else _vit_outline(model))
 
 

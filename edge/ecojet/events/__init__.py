@@ -8,6 +8,12 @@ from numpy.typing import NDArray
 
 MAX_SENSOR_SIDE = 4096
 MAX_WINDOW_EVENTS = 30_000_000
+MAX_TIME_US = 2**61
+
+
+def least_and_most(column: NDArray[Any]) -> tuple[Any, Any]:
+    """As Python's numbers. On a short column, `min` and `max` take twice as long."""
+    return (column.item(column.argmin()), column.item(column.argmax())) if len(column) else (0, 0)
 
 
 class Size(NamedTuple):
@@ -41,11 +47,12 @@ class Events:
 
     @property
     def extent(self) -> Size:
-        return Size(int(self.x.max(initial=0)) + 1, int(self.y.max(initial=0)) + 1)
+        return Size(least_and_most(self.x)[1] + 1, least_and_most(self.y)[1] + 1)
 
     @property
     def span_us(self) -> int:
-        return int(self.t.max()) - int(self.t.min()) if len(self) else 0
+        first, last = least_and_most(self.t)
+        return last - first
 
     def owned(self) -> "Events":
         """A copy, for a driver may fill its buffer again."""

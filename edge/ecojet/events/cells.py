@@ -6,12 +6,17 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ecojet.events import Events, Size
+from ecojet.events import Events, Size, least_and_most
 from ecojet.frames import Frame
 
 FIELD = Size(240, 192)
 """The paper's frame. No model sees more detail than fits in it."""
-TIME_BITS = 10
+TIME_BITS, POINT = 10, 48
+HOT_FACTOR = 3
+BLOCK = 2**14  # events whose working arrays stay in the cache
+_LATER = np.arange(2**TIME_BITS) / 2**TIME_BITS
+SHARES = np.outer(1 - _LATER + 1j * _LATER, [-1, 1]).astype(np.complex64).ravel()
+"""What an event adds to the channels before and after it, by how far between them it lies and by its polarity."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +45,12 @@ class Cells:
         return np.bincount(index, minlength=self.size.width * self.size.height).reshape(self.size[::-1])
 
     def without_hot(self, most_events: int) -> "Cells":
+        """A hot cell also stands alone. A whole busy region may be the flaw, and must not be wiped out."""
         if self.counts.max() <= most_events:
             return self
-        kept = self.counts.ravel()[self.index] <= most_events
+        padded = np.pad(self.counts, 1)
+        beside = np.maximum.reduce([padded[1:-1, :-2], padded[1:-1, 2:], padded[:-2, 1:-1], padded[2:, 1:-1]])
+        kept = (self.counts <= np.maximum(HOT_FACTOR * beside, most_events)).ravel()[self.index]
         return Cells(self.size, self.t[kept], self.index[kept], self.on[kept])
 
     def traits(self) -> tuple[float, float, float, float]:
@@ -56,7 +64,8 @@ class Cells:
         chance = count * count / counts.size
         spread = float(counts @ counts) - chance
         together = (float(counts[1:] @ counts[:-1]) - chance) / spread if spread else 0
-        return count, int(self.t.max()) - int(self.t.min()), np.count_nonzero(self.on) / count, together
+        first, last = least_and_most(self.t)
+        return count, last - first, np.count_nonzero(self.on) / count, together
 
     def count_image(self, gain: int) -> Frame:
         """ON events in red and OFF in green, at `gain` levels each."""
@@ -71,19 +80,21 @@ class Cells:
         Shares are multiples of 1/1024, so their sums are exact and the order of the events changes nothing.
         """
         grid = np.zeros(self.size.width * self.size.height * channels + 1, np.float32)
-        if len(self.t):
-            first = self.t.min()
-            scale = ((channels - 1) << TIME_BITS) / max(int(self.t.max() - first), 1)
-            # Each channel with the next as one complex number, so that one scatter adds both shares.
-            pairs: NDArray[np.complex64] = np.ndarray(len(grid) - 1, np.complex64, grid, strides=(4,))
-            for start in range(0, len(self.t), BLOCK):
-                block = slice(start, start + BLOCK)
-                place = ((self.t[block] - first) * scale + 0.5).astype(np.int32)
-                share = (place & (2**TIME_BITS - 1)) * 2 + self.on[block]
-                np.add.at(pairs, self.index[block] * channels + (place >> TIME_BITS), SHARES.take(share))
-        return grid[:-1].reshape(*self.size[::-1], channels)
-
-
-BLOCK = 2**14  # events whose working arrays stay in the cache
-_LATER = np.arange(2**TIME_BITS) / 2**TIME_BITS
-SHARES = np.outer(1 - _LATER + 1j * _LATER, [-1, 1]).astype(np.complex64).ravel()
+        # Each channel with the next as one complex number, so that one scatter adds both shares.
+        pairs: NDArray[np.complex64] = np.ndarray(len(grid) - 1, np.complex64, grid, strides=(4,))
+        first, last = least_and_most(self.t)
+        # (t - first) x scale, rounded, in fixed point. The two terms may wrap, but their sum is in range.
+        scale = (channels - 1 << TIME_BITS + POINT) // max(last - first, 1)
+        offset = (2 ** (POINT - 1) - first * scale + 2**63) % 2**64 - 2**63
+        for start in range(0, len(self.t), BLOCK):
+            block = slice(start, start + BLOCK)
+            fixed = self.t[block] * np.int64(scale)
+            fixed += np.int64(offset)
+            fixed >>= POINT - 1  # one bit to spare, for the polarity
+            place = fixed.astype(np.int32)
+            share = place & 2 ** (TIME_BITS + 1) - 2
+            share += self.on[block]
+            place >>= TIME_BITS + 1
+            place += self.index[block] * channels
+            np.add.at(pairs, place, SHARES.take(share))
+        return grid[:-1].reshape(self.size.height, self.size.width, channels)

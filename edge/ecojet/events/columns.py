@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecojet.errors import FrameError
-from ecojet.events import MAX_SENSOR_SIDE, Events, Size
+from ecojet.events import MAX_SENSOR_SIDE, MAX_TIME_US, NO_EVENTS, Events, Size, least_and_most
 
 SPELLINGS = {
     "t": ("t", "ts", "time", "times", "timestamp", "timestamps"),
@@ -24,7 +25,7 @@ UNITS_US = {
     **dict.fromkeys(("ns", "nsec", "nanoseconds"), 1e-3),
 }
 UNIX_NANOSECONDS, NO_SECONDS = 1e17, 1e11  # as microseconds, the year 5138; as seconds, the same
-MAX_TIME_US = 2**61
+NUMBER_KINDS = frozenset("biuf")
 ENOUGH_TO_JUDGE, FEWEST_A_SECOND = 100, 50  # a sensor's noise alone is thousands a second
 NAME_THE_UNIT = "name the column t_s, t_ms, t_us or t_ns"
 
@@ -104,17 +105,19 @@ class Reader:
     def _by_name(self, source: Mapping[str, Any] | Column, headings: tuple[str, ...]) -> Events:
         layout = named_layout(headings)
         self._unit_us = self._unit_us or layout.unit_us
-        return self.columns([np.asarray(source[key]) for key in layout.keys])
+        return self.columns([source[key] for key in layout.keys])
 
-    def columns(self, columns: Sequence[Column]) -> Events:
-        t, x, y, polarity = columns
-        if any(each.shape != (t.size,) or each.dtype.kind not in "biuf" for each in columns):
+    def columns(self, columns: Sequence[Any]) -> Events:
+        t, x, y, polarity = map(np.ascontiguousarray, columns)
+        are_numbers = NUMBER_KINDS.issuperset((t.dtype.kind, x.dtype.kind, y.dtype.kind, polarity.dtype.kind))
+        if not (are_numbers and t.shape == x.shape == y.shape == polarity.shape == (t.size,)):
             raise FrameError("its t, x, y and p must be plain columns of numbers, all of one length")
-        if len(t) and not self._unit_us:
-            self._unit_us = _unit_us(t)
-        limits = self._sensor or Size(MAX_SENSOR_SIDE, MAX_SENSOR_SIDE)
-        t = _microseconds(t, self._unit_us or 1.0)
-        return Events(t, _pixels("x", x, limits.width), _pixels("y", y, limits.height), _is_on(polarity), self._sensor)
+        if not len(t):
+            return replace(NO_EVENTS, sensor=self._sensor)
+        self._unit_us = self._unit_us or _unit_us(t)
+        width, height = self._sensor or (MAX_SENSOR_SIDE, MAX_SENSOR_SIDE)
+        t = _microseconds(t, self._unit_us)
+        return Events(t, _pixels("x", x, width), _pixels("y", y, height), _is_on(polarity), self._sensor)
 
 
 def _unit_us(t: Column) -> float:
@@ -129,8 +132,9 @@ def _unit_us(t: Column) -> float:
 
 
 def _microseconds(t: Column, unit_us: float) -> NDArray[np.int64]:
-    t = np.ascontiguousarray(t)
-    first, last = (float(t.min()), float(t.max())) if len(t) else (0, 0)
+    if t.dtype == np.int64 and unit_us == 1:
+        return t
+    first, last = map(float, least_and_most(t))
     largest = max(-first, last)
     if not (largest * unit_us < MAX_TIME_US and largest < 2**63):
         raise FrameError("has a time that is not a number, or is too large to be one")
@@ -144,8 +148,7 @@ def _microseconds(t: Column, unit_us: float) -> NDArray[np.int64]:
 
 
 def _pixels(name: str, column: Column, limit: int) -> NDArray[np.uint16]:
-    column = np.ascontiguousarray(column)
-    low, high = (0 if column.dtype.kind == "u" else column.min(initial=0)), column.max(initial=0)
+    low, high = least_and_most(column)
     if not (low >= 0 and high < limit):
         raise FrameError(f"has an event at {name} = {high if low >= 0 else low}, outside 0 to {limit - 1}")
     pixels = column.astype(np.uint16, copy=False)
@@ -155,12 +158,11 @@ def _pixels(name: str, column: Column, limit: int) -> NDArray[np.uint16]:
 
 
 def _is_on(polarity: Column) -> NDArray[np.bool_]:
-    polarity = np.ascontiguousarray(polarity)
     if polarity.dtype.kind == "b":
         return polarity.view(np.uint8) != 0
     on = polarity == 1
     off = len(on) - np.count_nonzero(on)
-    if np.count_nonzero(polarity == 0) != off and np.count_nonzero(polarity == -1) != off:
+    if len(on) - np.count_nonzero(polarity) != off and np.count_nonzero(polarity == -1) != off:
         values = ", ".join(f"{value:g}" for value in np.unique(polarity)[:5].tolist())
         raise FrameError(f"has the polarities {values}, where 0 and 1, or -1 and 1, are expected")
     return on

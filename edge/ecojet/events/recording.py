@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ecojet.errors import FrameError
-from ecojet.events import MAX_WINDOW_EVENTS, Events, Size, joined
+from ecojet.events import MAX_TIME_US, MAX_WINDOW_EVENTS, Events, Size, joined, least_and_most
 from ecojet.events.formats import PIECE_EVENTS, arrays, nmnist, prophesee, streams, text
 from ecojet.files import PathLike, unreadable_reason, writing_atomically
 
@@ -54,7 +54,10 @@ def _decoded(path: Path) -> Iterator[Events]:
             raise FrameError(reason)
         if suffix_of(path) not in READERS:
             raise FrameError(f"is not an event recording; those end in {', '.join(READERS)}")
-        yield from READERS[suffix_of(path)](path)
+        for piece in READERS[suffix_of(path)](path):
+            if max(map(abs, least_and_most(piece.t))) > MAX_TIME_US:
+                raise FrameError("has a time that is too large to be one")
+            yield piece
     except FrameError as error:
         raise FrameError(f"{path}: {error}") from error
     except (GeneratorExit, KeyboardInterrupt, SystemExit):

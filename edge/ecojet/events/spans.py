@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ecojet.errors import FrameError
 from ecojet.events.columns import name_and_unit
-from ecojet.events.formats.text import NUMBER, delimiter_of, open_text
+from ecojet.events.formats.text import COMMENT, NUMBER, delimiter_of, open_text
 from ecojet.events.recording import summarise
 
 MAX_TABLE_BYTES = 32 * 2**20
@@ -67,11 +67,15 @@ def _rows(lines: list[str]) -> tuple[list[_Row], float | None]:
     reader, rows = csv.reader(lines[head + 1 :], delimiter=delimiter, skipinitialspace=True), []
     for cells in reader:
         line, cells = head + 1 + reader.line_num, [cell.strip() for cell in cells]
-        if not any(cells) or cells[0].startswith("#"):
+        if not any(cells) or cells[0].startswith(COMMENT):
             continue
         start, end, label = (cells[column] if column < len(cells) else "" for column in columns)
         width = lines[head].count(delimiter) + 1 if head >= 0 else len(columns)
-        if not label or any(cells[width:]) or not all(_is_time(each, delimiter) for each in (start, end)):
+        if (
+            min(label, default="") < " "
+            or any(cells[width:])
+            or not all(_is_time(each, delimiter) for each in (start, end))
+        ):
             raise FrameError(f"line {line} is not a start, an end and a label: {lines[line - 1].strip()!r:.80}")
         times = float(start.replace(",", ".")), float(end.replace(",", "."))
         if not 0 <= times[0] < times[1] < math.inf:

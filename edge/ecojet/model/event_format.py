@@ -25,7 +25,7 @@ class EventFormat:
     longest_us: int
     """A recording up to this long is one clip. A longer one is cut into windows."""
     hot_events: int = MAX_WINDOW_EVENTS
-    """A cell with more events in one window is hot, and all of them are dropped."""
+    """A lone cell with more events in one window is hot, and all of them are dropped."""
     usual: tuple[tuple[float, float], ...] = ((0, 2**62),) * 3 + ((-2, 2),)
     """The familiar range of each of `Cells.traits`."""
     count_gain: int = 1

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ecojet.events import MAX_WINDOW_EVENTS, Size
-from ecojet.events.cells import Cells
+from ecojet.events.cells import HOT_FACTOR, Cells
 from ecojet.events.recording import likely_sensor
 from ecojet.model.event_format import EventFormat, lengths_of
 from ecojet.parallel import thread_map
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 CLIPS_SURVEYED = 2000
 STRAY_SHARE = 0.01
-HOT_FACTOR, LEAST_HOT_EVENTS = 3, 20
+LEAST_HOT_EVENTS = 20
 EVENTS_FACTOR, SHORTEST_SPAN = 3, 0.6
 ON_SHARE_SLACK = 0.15
 BRIGHT_COUNT = 0.995

@@ -1,6 +1,5 @@
 """What a ViT's threshold buys: accuracy, work and latency as it moves, and the patches that it keeps."""
 
-import copy
 import time
 from typing import NamedTuple
 
@@ -37,7 +36,11 @@ class Sweep(NamedTuple):
 
 def sweep(model: VitClassifier, files: LabelledFiles, evaluation: Evaluation) -> Sweep:
     """On an even sample. Each clip meets every threshold in turn, so a busy machine slows all alike."""
-    trained, trial, unit = model.definition, copy.copy(model), max(model.threshold, SMALLEST_UNIT)
+    trained, trial, unit = (
+        model.definition,
+        VitClassifier(model.definition, model.backend),
+        max(model.threshold, SMALLEST_UNIT),
+    )
     thresholds = sorted({min(round(unit * each, 4), 1) for each in MULTIPLES} | {model.threshold})
     chosen = np.unique(np.linspace(0, len(evaluation.truth) - 1, MOST_CLIPS).astype(int)).tolist()
     rows, examples = [], []
@@ -65,6 +68,7 @@ def _chart(steps: list[Step], now: float) -> bytes:
         axes.set(xlabel="threshold", ylabel=name)
         axes.grid(alpha=0.3)
     figure.axes[0].yaxis.set_major_formatter(PercentFormatter(1))
+    figure.axes[0].set_ylim(min(accuracy.min() - 0.01, 0.9), 1.005)
     figure.axes[0].legend()
     for axes in figure.axes[1:]:
         axes.set_ylim(bottom=0)

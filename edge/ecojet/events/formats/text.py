@@ -15,6 +15,7 @@ from ecojet.events.columns import SPELLINGS, Column, Layout, Reader, name_and_un
 
 MAX_PREAMBLE_LINES, MAX_LINE = 100, 4096
 PIECE_CHARACTERS = 2**22
+COMMENT = "# "  # with the space, or a spreadsheet's #VALUE! would be one
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|true|false", re.IGNORECASE | re.ASCII)
 ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d([.,]\d{1,7})?E\+(09|1\d)")
 
@@ -32,8 +33,9 @@ def cells_of(line: str, delimiter: str | None) -> list[str]:
     return [cell.strip() for cell in line.replace('"', "").split(delimiter)]
 
 
-def is_event_row(line: str) -> bool:
-    return sum(bool(NUMBER.fullmatch(cell)) for cell in cells_of(line, delimiter_of(line))) >= len(SPELLINGS)
+def numbers_in(line: str) -> int:
+    cells = () if line.lstrip().startswith(COMMENT) else cells_of(line, delimiter_of(line))
+    return sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
 
 
 def holds_events(path: Path) -> bool:
@@ -43,7 +45,7 @@ def holds_events(path: Path) -> bool:
             lines = file.read(4 * MAX_LINE).replace("\0", "").splitlines()
     except OSError:
         return True
-    return not lines or any(map(is_event_row, lines))
+    return not lines or max(map(numbers_in, lines)) >= len(SPELLINGS)
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,11 @@ class _Table:
         text = text if self.delimiter == "," else text.replace(",", ".")
         if self.delimiter and self.delimiter * (self.width - 1) in text:
             text = re.sub(f"(?m)^[ {self.delimiter}]*$", "", text)
-        if not re.search(r"(?m)^\s*[^#\s]", text):
+        text = re.sub(f"(?m)^[ \t]*{COMMENT}.*", "", text) if COMMENT in text else text
+        if not text.strip():
             return np.empty((0, len(SPELLINGS)))
         columns = self.layout.keys if self.layout else range(len(SPELLINGS))
-        return np.loadtxt(io.StringIO(text), delimiter=self.delimiter, usecols=columns, ndmin=2)
+        return np.loadtxt(io.StringIO(text), comments=None, delimiter=self.delimiter, usecols=columns, ndmin=2)
 
 
 def read_text(path: Path) -> Iterator[Events]:
@@ -81,8 +84,10 @@ def _preamble(file: TextIO) -> tuple[list[str], str]:
     """The lines before the first event, and that event's."""
     lines: list[str] = []
     while len(lines) < MAX_PREAMBLE_LINES and (line := file.readline(MAX_LINE)):
-        if is_event_row(line) and not line.lstrip().startswith("#"):
+        if numbers_in(line) >= len(SPELLINGS):
             return lines, line
+        if numbers_in(line) == len(SPELLINGS) - 1:
+            raise FrameError(f"line {len(lines) + 1} is not an event of t, x, y and polarity: {line.strip()!r:.80}")
         lines.append(line)
     raise FrameError("has no line of four numbers near its start; events are t, x, y and polarity")
 
