@@ -55,31 +55,36 @@ def require_new_folder(folder: Path) -> None:
         raise EcojetError(f"{folder}: is not empty; name a new folder")
 
 
+def sync_folder(folder: Path) -> None:
+    """A rename is durable only once its folder is."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 def write_atomically(path: PathLike, content: bytes) -> None:
     with writing_atomically(path) as file:
         file.write(content)
 
 
 @contextmanager
-def writing_atomically(path: PathLike) -> Iterator[BinaryIO]:
+def writing_atomically(path: PathLike, private: bool = False) -> Iterator[BinaryIO]:
     """Ctrl-C, a full disk or a power cut leaves the earlier file whole."""
     check_writable(path)
     target = Path(path).resolve()
     partial = target.with_name(f".ecojet-{os.urandom(6).hex()}.partial")
     try:
         with open(partial, "xb") as file:
-            if target.exists():
-                partial.chmod(target.stat().st_mode)
+            if private or target.exists():
+                partial.chmod(0o600 if private else target.stat().st_mode)
             yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
-        if os.name == "posix":  # the rename is durable only once its folder is
-            folder = os.open(target.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+        sync_folder(target.parent)
     except OSError as error:
         raise EcojetError(f"{path}: cannot be written: {error.strerror}") from error
     finally:

@@ -12,6 +12,7 @@ from ecojet.events.columns import UNITS_US
 from ecojet.model.event_format import MAX_WINDOW_US
 from ecojet.model.geometry import BINNINGS, Box
 from ecojet.plugins import needing_extra
+from ecojet_host.deploy import options as deploy_options
 from ecojet_host.training.settings import METHODS, PAPER_JETS, PAPER_TREES, Settings
 from ecojet_host.vit.recipe import PRESETS, VitSettings
 
@@ -36,6 +37,7 @@ def add_commands(commands: Any) -> None:
     demo.add_argument("--events", action="store_true", help="with a simulated event camera and a ViT")
     demo.add_argument("-o", "--output", metavar="FOLDER", help="keep the photos, model and report in this new folder")
     demo.set_defaults(run=_on_demand("demo", "ecojet_host.demo.command"))
+    deploy_options.add_commands(commands, _on_demand)
 
 
 def _add_train(train: argparse.ArgumentParser) -> None:
@@ -76,11 +78,11 @@ def _add_train(train: argparse.ArgumentParser) -> None:
     train.set_defaults(run=_on_demand("train", "ecojet_host.training.command"))
 
 
-def _on_demand(name: str, module: str) -> Callable[[argparse.Namespace], int | None]:
+def _on_demand(name: str, module: str, function: str = "run") -> Callable[[argparse.Namespace], int | None]:
     def run(arguments: argparse.Namespace) -> int | None:
         with needing_extra(f"`ecojet {name}`"):
             command = import_module(module)
-        return command.run(arguments)
+        return getattr(command, function)(arguments)
 
     return run
 

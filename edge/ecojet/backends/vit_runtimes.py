@@ -1,7 +1,6 @@
 """The ViT's two runtimes. Each gives a score for each class, in 1/1024 of a logit."""
 
 import logging
-import platform
 import random
 import subprocess
 import sys
@@ -14,13 +13,14 @@ import numpy as np
 
 from ecojet.errors import BackendError
 from ecojet.events.patches import PATCH_VALUES, PATCHES, Tokens
+from ecojet.machine import MACHINE
 from ecojet.model.vit_model import SCORES_A_LOGIT, VitModel
 from ecojet.parallel import usable_cores
 
 log = logging.getLogger(__name__)
 
 MOST_THREADS = 4  # a small ViT's products are too short to share more widely
-ON_ARMV7 = platform.machine().startswith("armv7")
+ON_ARMV7 = MACHINE == "armv7l"
 PROBE_TOKENS, PROBE_TOLERANCE = 20, 0.75
 """The tolerance is in logits. Each CPU and version rounds in its own way, which moves them by a tenth or two."""
 TRIAL = (

@@ -38,6 +38,16 @@ def add_commands(commands: Any) -> None:
     add_json_option(records)
     records.set_defaults(run=_on_demand("records", "run"))
 
+    doctor = commands.add_parser("doctor", help="check the board, the camera and the rest, and name each fix")
+    doctor.add_argument("station", metavar="STATION.toml", nargs="?", help="default: the one here, or the deployed one")
+    add_json_option(doctor)
+    doctor.set_defaults(run=_on_demand("doctor", "run"))
+
+    verify = commands.add_parser("verify", help="on a board, replay a deployed version's reference frames")
+    verify.add_argument("release", metavar="FOLDER", help="such as /opt/ecojet/current")
+    verify.add_argument("--fpga", action="store_true", help="on the FPGA, if no station has it")
+    verify.set_defaults(run=_on_demand("verify", "run"))
+
 
 def add_parts_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--parts", metavar="N", type=_count, default=math.inf, help="stop after so many parts")

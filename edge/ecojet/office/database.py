@@ -73,6 +73,16 @@ def claim(path: Path) -> Iterator[None]:
         yield
 
 
+def is_claimed(path: Path) -> bool:
+    """Whether a station is running with these records."""
+    try:
+        with open(path, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[sqlite3.Connection]:
     if not (path.is_file() and path.stat().st_size):

@@ -118,7 +118,12 @@ def export_corrections(database: sqlite3.Connection, folder: Path) -> int:
         path = folder / folder_name(label) / f"{key}-{number}{suffix}"
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, content)
-        for earlier in set(folder.glob(f"*/{path.name}")) - {path}:
-            if not earlier.samefile(path):
-                earlier.unlink()
+        remove_earlier_labels(path)
     return len(keys)
+
+
+def remove_earlier_labels(path: Path) -> None:
+    """The same picture in the other classes' folders."""
+    for earlier in (folder / path.name for folder in path.parents[1].iterdir()):
+        if earlier.is_file() and not earlier.samefile(path) and earlier.read_bytes() == path.read_bytes():
+            earlier.unlink()

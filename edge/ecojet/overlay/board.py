@@ -28,6 +28,10 @@ _opening = threading.Lock()
 _accelerators: "weakref.WeakValueDictionary[int, Accelerator]" = weakref.WeakValueDictionary()
 
 
+class BusyError(BackendError):
+    """Another process has the FPGA."""
+
+
 def fpga_backend(model: JetModel) -> OverlayBackend:
     """A process has one accelerator, for as long as any of its models uses it."""
     with _opening:
@@ -72,7 +76,7 @@ class Board:
         try:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise BackendError("another process is using the FPGA") from None
+            raise BusyError("another process is using the FPGA") from None
 
     def power_up(self) -> None:
         bitstream, pynq = self._find_bitstream(), self._pynq

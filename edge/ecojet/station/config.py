@@ -5,7 +5,7 @@ import re
 import socket
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import tomli
 
@@ -130,7 +130,7 @@ def read_config(path: PathLike) -> StationConfig:
     """With absolute paths and a trigger. What it names need not exist yet."""
     file = Path(path).absolute()
     try:
-        config = _completed(from_table(StationConfig, _parsed(file), file.parent), file)
+        config = _completed(from_table(StationConfig, read_table(file), file.parent), file)
         _check_trigger(config)
         _check_peers(config)
         if config.controller:
@@ -147,7 +147,7 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def _parsed(file: Path) -> dict[str, object]:
+def read_table(file: Path) -> dict[str, Any]:
     if reason := unreadable_reason(file):
         raise StationError(reason + ("" if file.exists() else "; `ecojet init` writes one"))
     _require(file.stat().st_size <= MAX_FILE_BYTES, "is over 1 MB, so it is no station file")

@@ -16,6 +16,7 @@ from ecojet.files import file_signature
 from ecojet.loading import AnyModel, on_backend, steered
 from ecojet.model.file import Definition, model_checksum, read_model
 from ecojet.model.jet_model import JetModel
+from ecojet.service import MODEL_REFUSED
 from ecojet.station.config import StationConfig
 from ecojet.station.health import Health
 
@@ -121,7 +122,7 @@ class Jobs:
             cause = (
                 f"{path}: the camera's picture does not suit it: {error}" if isinstance(error, FrameError) else error
             )
-            self._health.alarm("model", f"A new model was refused, and the old one runs on. {cause}")
+            self._health.alarm("model", f"{MODEL_REFUSED}, and the old one runs on. {cause}")
             return False
         self.current, self._seen = job, signature
         self._health.alarm("model", None)

@@ -35,6 +35,8 @@ def from_table(section: type[Section], table: dict[str, Any], folder: Path, pref
     values = {}
     for name, spec in known.items():
         if name in table:
+            if not spec.repr and type(table[name]) is not str:  # a secret, which no message may repeat
+                raise StationError(f"{prefix}{name} must be {TYPE_WORDS[str]}")
             values[name] = value = _converted(spec.type, table[name], folder, prefix + name)
             if (bounds := spec.metadata.get("range")) and not bounds[0] <= value <= bounds[1]:
                 raise StationError(f"{prefix}{name} must be from {bounds[0]:,g} to {bounds[1]:,g}, not {table[name]}")

@@ -20,6 +20,7 @@ from ecojet.model.event_format import lengths_of
 from ecojet.office.database import claim
 from ecojet.office.settings import OfficeSettings
 from ecojet.plc.client import Plc
+from ecojet.service import Supervisor, status_line
 from ecojet.station.causes import Cause
 from ecojet.station.config import StationConfig
 from ecojet.station.health import Counts, Drift, Health
@@ -48,7 +49,7 @@ class Station:
         capture_to: Path | None = None,
         open_camera: Callable[[StationConfig, Health], Camera] = open_camera,
     ) -> None:
-        self._config, self.health = config, Health()
+        self._config, self.health, self._supervisor = config, Health(), Supervisor()
         self._mode = "capture" if capture_to else "shadow" if shadow else "sorting"
         self._live_wanted, self._dropped_by_office = False, 0
         self._drift: tuple[Job | None, Drift] = None, Drift(Counts(0, 0, 0))
@@ -102,6 +103,7 @@ class Station:
         with self._opened:
             gc.freeze()  # a full collection over all that was imported takes tens of milliseconds
             sys.setswitchinterval(GIL_TURN_S)
+            self._publish()
             watcher.start()
             started = time.monotonic()
             try:
@@ -111,6 +113,7 @@ class Station:
                 finished.set()
                 watcher.join()
                 self._publish()
+                self._supervisor.allow_closing()
                 sys.setswitchinterval(usual_turn_s)
                 gc.unfreeze()
         tally = self.reporter.tally() | {"unrecorded": self.reporter.unrecorded + self._dropped_by_office}
@@ -120,10 +123,8 @@ class Station:
         self._loop.stopping = True
 
     def _watch(self, finished: threading.Event) -> None:
-        while True:
+        while not finished.wait(STATUS_S):
             self._publish()
-            if finished.wait(STATUS_S):
-                return
 
     def _publish(self) -> None:
         now, loop, health = time.monotonic(), self._loop, self.health
@@ -134,7 +135,7 @@ class Station:
         faults = health.faults()
         if self._controller:
             self._controller.vouch(not loop.stopping and all(key.startswith("controller") for key in faults))
-        status = {
+        status: dict[str, Any] = {
             "name": self._config.name,
             "mode": self._mode,
             "state": "stopped" if loop.stopping else "fault" if faults else "running",
@@ -148,6 +149,8 @@ class Station:
             "gates": list(self._controller.gates) if self._controller and self._mode == "sorting" else [],
         }
         self.reporter.status(status)
+        words = [problem["words"] for problem in status["problems"]]
+        self._supervisor.report(status_line(status["state"], status["model"], status["backend"], words), not stuck)
         if self._plc:
             self._plc.publish(status)
         if self._live_wanted:

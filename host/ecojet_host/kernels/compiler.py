@@ -1,6 +1,5 @@
 """From a kernel's spec to a shared library that picks its instruction set at run time."""
 
-import platform
 import subprocess
 import sys
 import tempfile
@@ -12,6 +11,7 @@ import ziglang
 
 from ecojet.backends import kernel_abi as abi
 from ecojet.errors import BackendError
+from ecojet.machine import MACHINE
 from ecojet_host.kernels.planes import build_planes
 from ecojet_host.kernels.pools import build_pools
 from ecojet_host.kernels.trees import TableInput, build_outputs
@@ -27,7 +27,7 @@ GLUE = Path(__file__).with_name("glue.c")
 ZIG = Path(ziglang.__file__).with_name("zig")
 
 
-def compile_kernel(spec: abi.KernelSpec, machine: str = platform.machine(), targets: Sequence[str] = ()) -> bytes:
+def compile_kernel(spec: abi.KernelSpec, machine: str = MACHINE, targets: Sequence[str] = ()) -> bytes:
     """`targets` narrows the machine's instruction sets."""
     if sys.platform != "linux" or machine not in MACHINES:
         raise BackendError(f"kernels are built for Linux on {', '.join(MACHINES)}, not {sys.platform} on {machine}")

@@ -1,0 +1,1 @@
+"""Onto the board: bundles, and deploying them over ssh."""
