@@ -68,10 +68,11 @@ class LoopbackBoard:
         # /run is private, so that the machine's own does not look as if it had booted with systemd.
         inside = (
             "mount -t tmpfs tmpfs /run && mkdir -p /run/systemd/system /run/sshd && "
-            f"/usr/sbin/sshd -f {self.home}/sshd_config && exec /lib/systemd/systemd --user --unit=multi-user.target"
+            f"/usr/sbin/sshd -f {self.home}/sshd_config && umask 0 && "
+            "exec /lib/systemd/systemd --user --unit=multi-user.target"
         )
         # The umask lets other users reach its socket, as they can the system's.
-        command = f"set -e; {joining}; umask 0; exec unshare --mount sh -c {shlex.quote(inside)}"
+        command = f"set -e; {joining}; exec unshare --mount sh -c {shlex.quote(inside)}"
         self._systemd = subprocess.Popen(["sh", "-c", command], env={**self._environment, "PATH": SYSTEM_PATH})
         eventually(lambda: (self.home / "run/sshd.pid").exists() and self.service("LoadState"))
 

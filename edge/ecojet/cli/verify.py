@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ from ecojet.model.file import read_model
 from ecojet.model.jet_model import JetModel
 from ecojet.proof import ANSWERS, PHOTOS_FILE, answers
 from ecojet.station.config import read_config
-from ecojet.station.station import Station  # noqa: F401 (its libraries must be there too)
+
+STATION_MODULES = ("cli.line", "office.main", "office.page", "office.broker", "plc.server")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -21,6 +23,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise EcojetError(f"{release}: is no installed release, such as /opt/ecojet/current")
     if (release / "station").exists():
         read_config(release / "station/station.toml")
+        for module in STATION_MODULES:  # this also leaves their byte code, which the station's user cannot write
+            import_module(f"ecojet.{module}")
     photos = [photo for path in release.glob(f"reference/{PHOTOS_FILE}") for photo in np.load(path).values()]
     for path in sorted(release.glob("model-*/*.ecojet")):
         definition, expected = read_model(path), json.loads(path.with_name(ANSWERS).read_bytes())

@@ -17,7 +17,7 @@ from ecojet_host.training.splits import subsample
 
 CLIPS_SAMPLED = 1000
 MACS_KEPT = 0.48  # of those for all patches; a little under half, so that new clips stay under it too
-LEAST_TOKENS_KEPT = 1 / 3
+LEAST_TOKENS_KEPT = 0.2
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def mean_macs(encoder: Encoder, classes: int, ratios: list[NDArray[np.float64]],
 
 
 def halving(encoder: Encoder, classes: int, ratios: list[NDArray[np.float64]]) -> Pruning:
-    """The lowest threshold that halves the work. A quiet clip still keeps a third of the usual patches."""
+    """The lowest threshold that halves the work. A quiet clip still keeps a fifth of the usual patches."""
     floor = Pruning(min_tokens=max(round(LEAST_TOKENS_KEPT * float(np.mean([len(each) for each in ratios]))), 1))
     budget = MACS_KEPT * mean_macs(encoder, classes, ratios, None)
     steps = [replace(floor, threshold=round(entries / PATCH_VALUES, 4)) for entries in range(PATCH_VALUES + 1)]

@@ -38,6 +38,7 @@ WorkingDirectory={folder}/data
 ExecStartPre=+{python} {folder}/install before-start --folder {folder} --user {owner}
 ExecStart={folder}/running/bin/ecojet run {folder}/data/station.toml
 ExecStartPost=+{python} {folder}/install after-start --folder {folder} --user {owner}
+UMask=0022
 Restart=on-failure
 RestartSec=2
 WatchdogSec=20

@@ -1,6 +1,5 @@
 """The installed parts and releases, and the links that choose among them."""
 
-import compileall
 import fcntl
 import os
 import shlex
@@ -106,8 +105,6 @@ class Store:
         for wheel in folder.glob("*.whl"):
             with zipfile.ZipFile(wheel) as archive:
                 archive.extractall(folder / "lib")
-        if not part.library:  # the station's user cannot write here, and would compile at every start
-            compileall.compile_dir(folder / "lib", quiet=2)
         return folder
 
     def _linked(self, manifest: Manifest) -> Path:
