@@ -10,7 +10,7 @@ from hypothesis import settings
 from ecojet.cli.main import main
 from ecojet_host.demo.parts import render_set
 from event_helpers import save_backbone, save_clips
-from helpers import save_folder
+from helpers import PHOTOS, save_folder
 
 collect_ignore = ["board"]  # it runs in an environment of its own; see the Makefile
 
@@ -44,18 +44,24 @@ def caps(tmp_path_factory):
     return folder
 
 
-def trained_once(name, folder, shared_folder, *options):
+def trained_once(name, folder, shared_folder, *options, copy_to=None):
     """By whichever worker process needs it first."""
     trained = shared_folder / f"{name}.ecojet"
     with open(shared_folder / f"{name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         assert trained.exists() or main(["train", str(folder), "-o", str(trained), *map(str, options)]) == 0
-    return Path(shutil.copy(trained, folder))
+    return Path(shutil.copy(trained, copy_to or folder))
 
 
 @pytest.fixture(scope="session")
 def caps_model(caps, shared_folder, private_cache):
     return trained_once("caps", caps, shared_folder)
+
+
+@pytest.fixture(scope="session")
+def dates_model(shared_folder, private_cache, tmp_path_factory):
+    """Of real photos, with default options."""
+    return trained_once("dates", PHOTOS / "dates", shared_folder, copy_to=tmp_path_factory.mktemp("dates"))
 
 
 @pytest.fixture(scope="session")

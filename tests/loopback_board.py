@@ -51,7 +51,9 @@ class LoopbackBoard:
             f"StrictModes no\nUsePAM no\nPasswordAuthentication no\nPidFile {home}/run/sshd.pid\n"
             f"ForceCommand {home}/bin/session\n"
         )
-        self._script("bin/session", f'PATH={home}/bin:{SYSTEM_PATH} TMPDIR={home}/tmp exec sh -c "$SSH_ORIGINAL_COMMAND"')
+        self._script(
+            "bin/session", f'PATH={home}/bin:{SYSTEM_PATH} TMPDIR={home}/tmp exec sh -c "$SSH_ORIGINAL_COMMAND"'
+        )
         self.host_environment = {"PATH": f"{home}/client:{os.environ['PATH']}"}
         self.boot()
 

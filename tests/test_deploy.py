@@ -32,11 +32,15 @@ def board():
 @pytest.fixture(scope="module")
 def station(tmp_path_factory):
     camera = 'source = "photos"\nrepeat = true\nfps = 20'
-    return write_station(tmp_path_factory.mktemp("it's a line"), camera=camera, page=f'port = {free_port()}\ntoken = "{TOKEN}"')
+    return write_station(
+        tmp_path_factory.mktemp("it's a line"), camera=camera, page=f'port = {free_port()}\ntoken = "{TOKEN}"'
+    )
 
 
 def deploy(board, station, *options):
-    done = ecojet("deploy", station, board.address, "--folder", board.folder, "--user", USER, *options, env=board.host_environment)
+    done = ecojet(
+        "deploy", station, board.address, "--folder", board.folder, "--user", USER, *options, env=board.host_environment
+    )
     return done.returncode, done.stdout + done.stderr
 
 
@@ -89,7 +93,9 @@ def test_one_command_gives_a_service_that_is_not_root_and_outlives_crashes_and_b
     assert f"running, with model {model_checksum(FIRST):.12} on native" in words
     assert sorting(board) == ("first", model_checksum(FIRST))
     assert subprocess.check_output(["ps", "-o", "user=", "-p", board.service("MainPID")], text=True).strip() == USER
-    checked = subprocess.run(["systemd-analyze", "verify", board.folder / "ecojet.service"], capture_output=True, text=True)
+    checked = subprocess.run(
+        ["systemd-analyze", "verify", board.folder / "ecojet.service"], capture_output=True, text=True
+    )
     assert (checked.returncode, "ecojet" in checked.stderr) == (0, False), checked.stderr
     assert (board.folder / "current/station").resolve().stat().st_mode & 0o077 == 0
     assert list((board.home / "tmp").iterdir()) == []
@@ -104,7 +110,10 @@ def test_one_command_gives_a_service_that_is_not_root_and_outlives_crashes_and_b
     board.cut_power()
     board.boot()
     assert sorting(board) == ("first", model_checksum(FIRST))
-    assert (len(rows(board.folder / "data")) > parts, len(rows(board.folder / "data", "SELECT run FROM runs"))) == (True, 3)
+    assert (len(rows(board.folder / "data")) > parts, len(rows(board.folder / "data", "SELECT run FROM runs"))) == (
+        True,
+        3,
+    )
 
 
 def test_a_new_model_is_all_that_is_sent_and_the_line_does_not_stop(board, station, deployed):
@@ -142,7 +151,18 @@ def test_scores_that_are_not_the_hosts_stop_the_deploy(board, station, deployed)
     assert (done.returncode, "are not the host's" in done.stderr, board.service("MainPID")) == (1, True, pid)
 
 
-@pytest.mark.parametrize("step", ["probe", "tar -xmzf", "activate.py verify", "systemctl --user enable", "before-start", "activate.py run", "after-start"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "probe",
+        "tar -xmzf",
+        "activate.py verify",
+        "systemctl --user enable",
+        "before-start",
+        "activate.py run",
+        "after-start",
+    ],
+)
 def test_a_cut_at_any_step_leaves_a_whole_version_running(step, board, station, deployed, tmp_path):
     """The power goes; or, while the board only receives, the connection."""
     second = named(shutil.copytree(station.parent, tmp_path / "second") / station.name, "second")
@@ -185,7 +205,12 @@ def test_pull_brings_corrections_and_follows_a_changed_label(board, deployed, tm
     for label in ("good", "bent pin"):
         with closing(sqlite3.connect(board.folder / "data/station.sqlite")) as database:
             correct(database, run, number, label, 100)
-        assert ecojet("pull", board.address, "-o", tmp_path, "--folder", board.folder, env=board.host_environment).returncode == 0
+        assert (
+            ecojet(
+                "pull", board.address, "-o", tmp_path, "--folder", board.folder, env=board.host_environment
+            ).returncode
+            == 0
+        )
         assert [path.parent.name for path in tmp_path.glob(f"*/*-{number}.png")] == [label]
 
 

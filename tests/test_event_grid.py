@@ -45,6 +45,7 @@ def test_one_event_or_one_timestamp_lies_in_the_first_channel(rows):
     assert (grid[1, 1, 0], np.count_nonzero(grid)) == (1, 1)
 
 
+@pytest.mark.host
 def test_the_grid_is_tonics():
     """It spreads the window over one more channel than it returns."""
     from tonic.functional import to_voxel_grid_numpy

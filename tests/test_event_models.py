@@ -25,7 +25,8 @@ from ecojet_host.events.clips import loaded_clips
 from ecojet_host.events.saccades import record
 from ecojet_host.training.splits import folds
 from event_helpers import CLIP_US, EVENTS, SENSOR, SHAPES, moving, needs_recordings, structured
-from helpers import ROOT, chromium
+from helpers import ROOT
+from host_helpers import chromium
 from test_model_file import ODD_VALUES, places
 
 BACKENDS = [("vit_model", "onnx"), ("vit_model", "tflite"), ("count_model", "native")]

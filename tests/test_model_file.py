@@ -39,7 +39,7 @@ def test_round_trip(kind, rng, path):
     assert pack(to_members(read_model(path))) == path.read_bytes()
 
 
-@pytest.mark.parametrize("backend", ["numpy", "native"])
+@pytest.mark.parametrize("backend", ["numpy", pytest.param("native", marks=pytest.mark.host)])
 @pytest.mark.parametrize("name", ["pooled", "eco", "anomaly"])
 def test_stored_models_of_format_1_still_give_their_verdicts(name, backend):
     folder = ROOT / "tests/stored"

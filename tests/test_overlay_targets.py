@@ -10,7 +10,8 @@ from ecojet_host.bench.cases import PAPER_PHOTOS_A_CLASS, PAPER_SIZE
 from ecojet_host.demo.parts import render_set
 from ecojet_overlays.sim.stopwatch import simulate_timing
 from ecojet_overlays.timing import estimate_timing
-from helpers import ecojet, train_on
+from helpers import ecojet
+from host_helpers import train_on
 
 
 @pytest.fixture(scope="module")

@@ -19,7 +19,8 @@ from ecojet.model.file import save_model
 from ecojet.station.config import read_config
 from ecojet_host.demo.belt import Belt
 from ecojet_host.demo.chip import HostChip
-from helpers import chromium, ecojet
+from helpers import ecojet
+from host_helpers import chromium
 from line_helpers import brightness_model, eventually, free_port, picture, problems, running, write_station
 
 MARKUP = "<img src=x onerror=document.title=1337*2>"

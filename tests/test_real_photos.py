@@ -1,19 +1,17 @@
 """The accuracy floors, on five public sets that cannot be shipped here. docs/results.md names them."""
 
-import os
-from pathlib import Path
+import shutil
 
 import pytest
 
 from ecojet import load, read_photo
 from ecojet.model.capacity import STOCK
 from ecojet_host.bench.photo_sets import judge_under_light
-from helpers import ecojet, rubbish_frames
+from helpers import PHOTOS, ecojet, needs_photos, rubbish_frames
 
-PHOTOS = Path(os.environ.get("ECOJET_PHOTOS", ""))
 FLOORS = {"steel": 0.98, "coffee": 0.91, "dates": 0.94, "rice": 0.99, "bottle": 0.90}
 
-pytestmark = pytest.mark.skipif(not PHOTOS.name, reason="no real photos: run `make test PHOTOS=FOLDER`")
+pytestmark = needs_photos
 
 
 def photos_that_every_back_end_agrees_on(model_path, name):
@@ -27,7 +25,8 @@ def photos_that_every_back_end_agrees_on(model_path, name):
 
 def trained(name, tmp_path, rng, *options, subfolder=""):
     """Its figures on the test photos, after the checks that hold for every model."""
-    assert ecojet("train", PHOTOS / name / subfolder, "-o", tmp_path / "model", *options).returncode == 0
+    if not (tmp_path / "model").exists():
+        assert ecojet("train", PHOTOS / name / subfolder, "-o", tmp_path / "model", *options).returncode == 0
     model, figures = load(tmp_path / "model", "native"), judge_under_light(load(tmp_path / "model"), PHOTOS / name)
     assert STOCK.exceeded_by(model.definition) == []
     assert figures["as_stored"]["unfamiliar"] <= 0.02 or subfolder  # to a model of good parts, a defect may be
@@ -39,7 +38,9 @@ def trained(name, tmp_path, rng, *options, subfolder=""):
 
 
 @pytest.mark.parametrize("name", FLOORS)
-def test_default_training(name, tmp_path, rng):
+def test_default_training(name, tmp_path, rng, request):
+    if name == "dates":  # the tests on ARM use it too
+        shutil.copy(request.getfixturevalue("dates_model"), tmp_path / "model")
     accuracy = {light: figures["accuracy"] for light, figures in trained(name, tmp_path, rng).items()}
     assert accuracy["as_stored"] >= FLOORS[name]
     assert accuracy["as_stored"] - min(accuracy.values()) <= 0.03

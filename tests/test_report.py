@@ -11,7 +11,8 @@ from ecojet import load
 from ecojet.model.explain import deciding_regions
 from ecojet.model.file import read_model, save_model
 from ecojet_host.demo.parts import render_part
-from helpers import chromium, ecojet
+from helpers import ecojet
+from host_helpers import chromium
 
 MARKUP = "<img src=x onerror=document.title=1337*2>\"'&"
 

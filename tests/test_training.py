@@ -21,7 +21,8 @@ from ecojet_host.training.augment import Drift, working_copy
 from ecojet_host.training.border import warn_if_border_tells
 from ecojet_host.training.framing import candidate_geometries, frame_size
 from ecojet_host.training.splits import folds
-from helpers import accuracy, ecojet, job_for, rubbish_frames, save_folder, train_on
+from helpers import accuracy, ecojet, rubbish_frames, save_folder
+from host_helpers import job_for, train_on
 
 SMALL = (64, 48)
 

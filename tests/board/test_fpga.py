@@ -239,3 +239,17 @@ def test_another_designs_description_is_never_flashed(bare_board, built, tmp_pat
     (tmp_path / "mixed.hwh").symlink_to(Path(os.environ["ECOJET_DESIGNS"], "resizer.hwh"))
     assert main(["overlay", "load", str(tmp_path / "mixed.bit")]) == 1
     assert ("describes 'resizer'" in capsys.readouterr().err, bare_board.flashes) == (True, 0)
+
+
+def test_the_doctor_checks_the_fpga_and_leaves_it_to_a_process_that_has_it(bare_board, built, capsys, monkeypatch):
+    def checks():
+        capsys.readouterr()
+        main(["doctor", "--json"])
+        return {each["name"]: (each["ok"], each["detail"]) for each in json.loads(capsys.readouterr().out)["checks"]}
+
+    assert (checks()["pynq"], checks()["overlay"][0], checks()["clock"][0]) == ((True, "3.1.2"), False, False)
+    monkeypatch.setattr("ecojet.overlay.exercise.exercise", lambda _: 0)
+    assert main(["overlay", "load", str(built)]) == 0
+    assert checks()["clock"] == (True, "the overlay runs at 100 MHz")
+    holder = Model(case(0)[0], "fpga")
+    assert ("a running station has the FPGA" in checks()["clock"][1], holder.backend) == (True, "fpga")

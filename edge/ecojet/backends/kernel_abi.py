@@ -18,7 +18,7 @@ from ecojet.model.taps import is_point
 ENTRY_POINT = "ecojet_classify_v1"
 """`glue.c` in the host package defines it."""
 
-REVISION = 1
+REVISION = 2
 """Raise it with any change to the compiler's output, so that cached kernels are made again."""
 
 SETTINGS = ("depth", "group_size", "grouped")

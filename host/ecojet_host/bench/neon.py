@@ -53,9 +53,12 @@ def _never_vectorising() -> Iterator[None]:
 
 
 def count_instructions(python: Path, model: Path) -> dict[str, int]:
-    """Without NEON, the vectors can be left to LLVM to take apart, or never be made. The fewer of the two is the peer."""
+    """Without NEON, LLVM can take the vectors apart, or they are never made. The shorter of the two is the peer."""
     spec = KernelSpec.of(read_jet_model(model))
-    kernels = {"neon": compile_kernel(spec, "armv7l"), "split": compile_kernel(spec, "armv7l", ["arm-32-linux-no_neon"])}
+    kernels = {
+        "neon": compile_kernel(spec, "armv7l"),
+        "split": compile_kernel(spec, "armv7l", ["arm-32-linux-no_neon"]),
+    }
     with _never_vectorising():
         kernels["loops"] = compile_kernel(spec, "armv7l", ["arm-32-linux-no_neon"])
     with tempfile.TemporaryDirectory(prefix="ecojet-") as folder:

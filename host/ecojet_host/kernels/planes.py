@@ -43,6 +43,8 @@ def build_planes(frame: hl.ImageParam, geometry: Geometry, n_planes: int, target
     for stage, length in stages:
         stage_lanes = min(lanes_for(target, length), lanes, target.natural_vector_size(stage.types()[0]))
         stage.compute_at(planes, level).store_in(hl.MemoryType.Stack).vectorize(x, stage_lanes)
+        if target.arch == hl.TargetArch.ARM and level is y and length >= 4 * stage_lanes:
+            stage.unroll(x, 4)  # or addressing and counting would be a third of this loop
     return planes
 
 

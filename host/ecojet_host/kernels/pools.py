@@ -92,6 +92,8 @@ def _column_pools(pixel: Pixel, geometry: Geometry, jets: Sequence[Jet], target:
     padded_width = -(-geometry.grid(0)[0] * geometry.cell_width // lanes) * lanes
     columns.bound(x, 0, padded_width).bound(jet, 0, len(jets)).vectorize(x, lanes)
 
+    # With two, the carried values swap registers and need no moves. x86 renames those for nothing.
+    rows_a_turn = 2 if target.arch == hl.TargetArch.ARM else 1
     walks: dict[tuple[int, ...], list[int]] = defaultdict(list)
     for index, each in enumerate(jets):
         walks[each.plane, each.delta_x, each.sigma_x, each.reach_y, _word(each).bits()].append(index)
@@ -102,13 +104,12 @@ def _column_pools(pixel: Pixel, geometry: Geometry, jets: Sequence[Jet], target:
         at = hl.RDom([hl.Range(0, lanes), hl.Range(0, len(indices)), hl.Range(0, -(-(geometry.width - left) // lanes))])
         # The last vector overlaps the one before, which only stores some columns twice.
         column = hl.min(left + at.z * lanes, geometry.width - lanes) + at.x
-        walk, results = _walk(pixel, geometry, together, column, band)
+        walk, results = _walk(pixel, geometry, together, column, band, lanes, rows_a_turn)
         columns[column, pick(at.y, indices), band] = tuple(
             pick(at.y, [result[kind] for result in results]) for kind in POOL_KINDS
         )
         columns.update(stage).allow_race_conditions().vectorize(at.x).unroll(at.y)
-        walk.compute_at(columns, at.z).bound_extent(walk.args()[0], lanes).vectorize(walk.args()[0])
-        walk.update().reorder(walk.args()[0], walk.rvars()[0]).vectorize(walk.args()[0])
+        walk.compute_at(columns, at.z)
     return columns
 
 
@@ -118,25 +119,29 @@ def _word(jet: Jet) -> hl.Type:
 
 
 def _walk(
-    pixel: Pixel, geometry: Geometry, jets: Sequence[Jet], column: hl.Expr, band: hl.Var
+    pixel: Pixel, geometry: Geometry, jets: Sequence[Jet], column: hl.Expr, band: hl.Var, lanes: int, rows_a_turn: int
 ) -> tuple[hl.Func, list[list[hl.Expr]]]:
     """The state after walking down one band, and each jet's three pools in terms of it."""
     x, lead, height = hl.Var("x"), jets[0], geometry.cell_height
     chains = [(1,) * jet.sigma_y + (-1,) * jet.delta_y for jet in jets]
     carried = sorted({chain[:length] for chain in chains for length in range(len(chain))})
 
-    def advance(before: dict[Steps, hl.Expr], y: hl.Expr) -> dict[Steps, hl.Expr]:
-        now: dict[Steps, hl.Expr] = {(): _filter_along_x(pixel, lead, x, y)}
+    def advance(before: dict[Steps, hl.Expr], filtered: hl.Expr) -> dict[Steps, hl.Expr]:
+        now: dict[Steps, hl.Expr] = {(): filtered}
         for steps in sorted({*carried, *chains} - {()}):
             if steps[:-1] in before:
                 value, earlier = now[steps[:-1]], before[steps[:-1]]
                 now[steps] = value + earlier if steps[-1] > 0 else value - earlier
         return now
 
+    # Stages of their own, or Halide would regroup the filter's terms into each carried sum, and compute them for each.
+    above, here, row_number = hl.Func("above"), hl.Func("here"), hl.Var("row")
+    above[x, row_number] = _filter_along_x(pixel, lead, x, row_number)
+    here[x, row_number] = _filter_along_x(pixel, lead, x, hl.clamp(row_number, 0, geometry.height - 1))
     top = hl.clamp(band * height, lead.reach_y, geometry.height - 1)
     primed: dict[Steps, hl.Expr] = {}
     for rows_above in range(lead.reach_y, 0, -1):
-        primed = advance(primed, top - rows_above)
+        primed = advance(primed, above[x, top - rows_above])
     walk = hl.Func("walk")
     empty = (hl.u16(0), hl.u16(0), _neutral(TapKind.MAX), _neutral(TapKind.MIN))
     walk[x, band] = (*empty * len(jets), *(primed[steps] for steps in carried))
@@ -147,7 +152,7 @@ def _walk(
     row.where(y < geometry.height)
     state = [walk[x, band][index] for index in range(walk.outputs())]
     before = dict(zip(carried, state[len(empty) * len(jets) :], strict=True))
-    now = advance(before, hl.unsafe_promise_clamped(y, lead.reach_y, geometry.height - 1))
+    now = advance(before, here[x, y])
     updated: list[hl.Expr] = []
     results = []
     for jet, chain in zip(jets, chains, strict=True):
@@ -156,7 +161,7 @@ def _walk(
         # No abs() or >> here: Halide 21 does not see that a call's arguments read other parts of the
         # tuple, and would update those first. These forms compile to the same instructions.
         value = hl.i16(now[chain] / (1 << jet.shift))
-        magnitude = hl.u16(hl.max(value, -value))
+        magnitude = hl.u16(hl.select(value < 0, -value, value))
         # A sum that outgrows 16 bits wraps, and the sum of the high bytes says how often.
         can_wrap = jet.peak * height >= 2**16
         updated += [wrapped + magnitude, high + magnitude / 256 if can_wrap else high]
@@ -165,6 +170,16 @@ def _walk(
         whole = (hl.i32(high) << 8) + hl.i32(wrapped - (high << 8)) if can_wrap else hl.i32(wrapped)
         results.append([whole, maximum, minimum])
     walk[x, band] = (*updated, *(now[steps] for steps in carried))
+    walk.bound_extent(x, lanes).vectorize(x)
+    turn, of_turn = hl.RVar("turn"), hl.RVar("of_turn")
+    walk.update().split(row.x, turn, of_turn, rows_a_turn).reorder(x, of_turn, turn).vectorize(x).unroll(of_turn)
+    here.compute_at(walk, of_turn).store_in(hl.MemoryType.Register).bound_extent(x, lanes).bound_extent(
+        row_number, 1
+    ).vectorize(x)
+    if lead.reach_y:
+        above.compute_at(walk, band).store_in(hl.MemoryType.Register).bound_extent(x, lanes).vectorize(x).unroll(
+            row_number
+        )
     return walk, results
 
 

@@ -1,4 +1,4 @@
-"""Puts this release before the image's own packages. Run it for the command, or `%run -n` it in a notebook."""
+"""Puts this release before the image's own packages. Run it for the command, or through runpy in a notebook."""
 
 import os
 import sys
