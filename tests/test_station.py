@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 
 import cv2
 import numpy as np
@@ -35,7 +36,7 @@ def test_the_smallest_station_replays_a_folder_once_and_counts_each_cause(tmp_pa
     assert "00004.png" in done.stderr
     assert rows(path.parent) == causes
     assert rows(path.parent, "SELECT DISTINCT model, backend FROM parts") == [
-        (model_checksum(brightness_model()), "native")
+        (model_checksum(brightness_model()), "native" if find_spec("halide") else "numpy")
     ]
     assert rows(path.parent, "SELECT number FROM pictures") == [2, 3, 4]
 

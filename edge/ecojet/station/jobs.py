@@ -10,6 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ecojet.backends.kernel_abi import KernelSpec
+from ecojet.backends.kernel_cache import kernel_path
 from ecojet.cameras import Picture
 from ecojet.errors import EcojetError, FrameError, StationError
 from ecojet.files import file_signature
@@ -23,7 +25,7 @@ from ecojet.station.health import Health
 log = logging.getLogger(__name__)
 
 WATCH_S = 0.5
-COMPILE = "import os, sys; os.nice(19); import ecojet; ecojet.load(sys.argv[1], 'native')"
+COMPILE = "import os, sys; os.nice(10); import ecojet; ecojet.load(sys.argv[1], 'native')"
 
 
 class Job(NamedTuple):
@@ -113,7 +115,8 @@ class Jobs:
                 raise StationError(
                     f"{path}: is a model of {'events' if definition.events else 'photos'}, unlike the camera"
                 )
-            if isinstance(definition, JetModel):  # compiling its kernel would hold this process's GIL for seconds
+            # Compiling its kernel would hold this process's GIL for seconds.
+            if isinstance(definition, JetModel) and not kernel_path(KernelSpec.of(definition)).exists():
                 subprocess.run([sys.executable, "-c", COMPILE, path], cwd="/", capture_output=True)
             job = self._loaded(number, definition)
             if same_job and self.last_picture is not None:

@@ -53,7 +53,7 @@ def deploy(arguments: argparse.Namespace) -> None:
         target = Target(facts["machine"], [facts["python"]], facts["lacks"])
         made = make_bundle(target, station.models, station, *_extras(arguments, Path(arguments.station)))
         for name, part in json.loads(facts["manifest"])["parts"].items() if facts["manifest"] else ():
-            if name in (OVERLAY, FIRMWARE):  # the board keeps these until it is given others
+            if name in (OVERLAY, FIRMWARE) and Part(**part).digest in facts["parts"]:  # kept until it gets others
                 made.parts.setdefault(name, Part(**part))
         made.write(file, without=facts["parts"])
         sent = ", ".join(name for name in made.contents if made.parts[name].digest not in facts["parts"])
