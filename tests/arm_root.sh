@@ -21,6 +21,14 @@ apt install --download-only --no-install-recommends python3 python3-numpy python
 for package in "$folder"/cache/archives/*.deb; do dpkg -x "$package" "$folder/root"; done
 rm -r "$folder/lists" "$folder/cache"
 
+# onnxruntime reads this, and crashes on an x86's. These are a Raspberry Pi 4's cores.
+if [ "$architecture" = arm64 ]; then
+  mkdir -p "$folder/root/proc"
+  for core in $(seq 0 $(($(nproc --all) - 1))); do
+    printf 'processor\t: %s\nCPU implementer\t: 0x41\nCPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: 0xd08\nCPU revision\t: 3\n\n' "$core"
+  done > "$folder/root/proc/cpuinfo"
+fi
+
 libraries=$folder/root/usr/lib/$triplet
 cat > "$folder/python" <<END
 #!/bin/sh

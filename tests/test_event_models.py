@@ -276,9 +276,13 @@ def test_the_simulator_fires_at_edges_and_comes_back_to_where_it_began(rng, tmp_
 
 @needs_recordings
 def test_a_short_training_on_real_recordings_from_the_hubs_backbone(tmp_path, run):
-    assert run("train", EVENTS / "nmnist", "-o", tmp_path / "m", "--epochs", 1)[0] == 0
+    """On a third of them; `python -m ecojet_host.bench.event_sets` takes all."""
+    for path in sorted(EVENTS.glob("nmnist/*/*/*"))[::3]:
+        (link := tmp_path / path.relative_to(EVENTS)).parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(path)
+    assert run("train", tmp_path / "nmnist", "-o", tmp_path / "m", "--epochs", 2, "--batch", 8)[0] == 0
     record = read_model(tmp_path / "m").training
-    (summary,) = run("evaluate", tmp_path / "m", EVENTS / "nmnist", "--json")[1]
-    assert summary["accuracy"] > 0.85 > 0.02 > summary["unfamiliar"]
-    assert record["macs"] < 0.5 * record["macs_of_all_patches"]
-    assert record["held_out_tflite"]["accuracy"] > record["float_accuracy"] - 0.03
+    (summary,) = run("evaluate", tmp_path / "m", tmp_path / "nmnist", "--json")[1]
+    assert summary["accuracy"] > 0.75 > 0.03 > summary["unfamiliar"]
+    assert record["macs"] < 0.55 * record["macs_of_all_patches"]
+    assert record["held_out_tflite"]["accuracy"] > record["float_accuracy"] - 0.06

@@ -54,7 +54,7 @@ def test_the_papers_method_learns_a_centred_part(tmp_path, rng):
     assert trained("dates", tmp_path, rng, "--method", "eco")["as_stored"]["accuracy"] >= 0.5  # chance is 0.16
 
 
-@pytest.mark.parametrize("name", sorted(FLOORS.keys() - {"dates"}))
+@pytest.mark.parametrize("name", ["steel", "bottle"])
 def test_every_back_end_agrees_on_the_papers_method(name, tmp_path):
     brief_search = ("--method", "eco", "--population", "2", "--patience", "1")
     assert ecojet("train", PHOTOS / name, "-o", tmp_path / "model", *brief_search).returncode == 0

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ecojet_host.deploy.installer.main import DEFAULT_FOLDER, folder_option, user_option
+from ecojet_host.deploy.installer.options import DEFAULT_FOLDER, folder_option, user_option
 
 TARGETS = {
     "armv7": ("armv7l", ("3.10", "3.11")),  # PYNQ 3, and a 32-bit Raspberry Pi OS 12

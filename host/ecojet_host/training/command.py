@@ -13,9 +13,9 @@ from ecojet.cli.info import outline
 from ecojet.cli.output import print_table, printable
 from ecojet.errors import DatasetError
 from ecojet.evaluation import describe
-from ecojet.events.folders import find_recordings, holds_recordings
+from ecojet.events.folders import RECORDINGS, find_recordings, holds_recordings
 from ecojet.files import PathLike, check_writable
-from ecojet.frames.folders import find_labelled
+from ecojet.frames.folders import find_files, find_labelled
 from ecojet.loading import on_backend
 from ecojet.model.file import Definition, save_model
 from ecojet.model.jet_model import JetModel
@@ -33,12 +33,13 @@ log = logging.getLogger(__name__)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    events = holds_recordings(Path(arguments.folder))
+    folder, asks_for_events = Path(arguments.folder), arguments.method == "vit" or arguments.window
+    events = bool(find_files(folder, RECORDINGS)) if asks_for_events else holds_recordings(folder)
     method = arguments.method or ("vit" if events else "pooled")
     options = {field.name: getattr(arguments, field.name) for field in fields(Settings)}
     settings = Settings(**{**options, "method": method, "good": tuple(arguments.good)})
     vit = VitSettings(**{field.name: getattr(arguments, field.name) for field in fields(VitSettings)})
-    if not events and (method == "vit" or arguments.window):
+    if asks_for_events and not events:
         find_labelled(arguments.folder, "train")
         raise DatasetError(
             f"{arguments.folder}: holds photos, not event recordings; `ecojet simulate` makes some of them"

@@ -99,7 +99,9 @@ def _batches(
 
     def tokens(place: int) -> Tokens:
         rng, pruning = np.random.default_rng([*seed, place]), stage.pruning
-        if rng.random() < stage.mixed_share:
+        if (seed[1] + place / len(order)) / stage.epochs < stage.unpruned_share:
+            pruning = replace(pruning, threshold=0)
+        elif rng.random() < stage.mixed_share:
             pruning = replace(pruning, threshold=rng.uniform(0, stage.mixed_up_to))
         patches, positions = Patches(posed(examples.picture(order[place]), stage.poses, rng)).pruned(pruning)
         left_out = 0 if stage.as_paper else int(len(positions) * rng.uniform(0, MOST_LEFT_OUT))

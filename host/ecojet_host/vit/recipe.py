@@ -61,15 +61,18 @@ class Stage:
     mixed_share: float = 0
     mixed_up_to: float = 0
     """That share of the clips take a threshold at random, from 0 up to this."""
+    unpruned_share: float = 0
+    """So much of the stage goes by before any patch is pruned."""
     as_paper: bool = True
     """A steady rate, and the best epoch on the validation clips. Otherwise, see `fitting`."""
 
 
 def default_stages(settings: VitSettings, clips: int, pruning: Pruning, rotate: bool) -> list[Stage]:
-    """No mirroring: it ruins digits, and a belt moves only one way."""
+    """As in the paper, all patches come first. Unlike there, no mirroring: it ruins digits, and a belt runs one way."""
     epochs = settings.epochs or min(max(CLIPS_SHOWN // clips, FEWEST_EPOCHS), MOST_EPOCHS)
+    mixing = {"unpruned_share": 0.3, "mixed_share": 0.4, "mixed_up_to": pruning.threshold}
     poses = Poses(180 if rotate else 15, 0.08, 0.15)
-    return [Stage("tuning", epochs, settings.batch or 16, 2e-4, poses, pruning, 0.2, pruning.threshold, as_paper=False)]
+    return [Stage("tuning", epochs, settings.batch or 16, 2e-4, poses, pruning, **mixing, as_paper=False)]
 
 
 def paper_stages(settings: VitSettings) -> list[Stage]:

@@ -5,8 +5,8 @@ import getpass
 import json
 import os
 import pwd
-import re
 import shutil
+import signal
 import subprocess
 import sys
 import tarfile
@@ -18,26 +18,14 @@ from ecojet.errors import EcojetError
 from ecojet.files import write_atomically
 from ecojet.machine import MACHINE
 from ecojet_host.deploy.installer.manifest import PYTHON, STATION, Manifest, image_lacks
+from ecojet_host.deploy.installer.options import DEFAULT_FOLDER, folder_option, user_option
 from ecojet_host.deploy.installer.service import Service, prove
 from ecojet_host.deploy.installer.store import Store
 
-DEFAULT_FOLDER = "/opt/ecojet"
 PYNQ_PYTHON = Path("/usr/local/share/pynq-venv/bin/python3")
 ON_THE_PATH = Path("/usr/local/bin/ecojet")
 SERVICE_USER = "ecojet"
 SHORTCUT = '#!/bin/sh\n# From an ecojet bundle.\nexec {folder}/running/bin/ecojet "$@"\n'
-
-
-def folder_option(text: str) -> Path:
-    if not re.fullmatch(r"(/[\w.+-]+)+/?", text, re.ASCII):
-        raise argparse.ArgumentTypeError(f"{text!r} is not an absolute path of letters, digits and ._+-")
-    return Path(text)
-
-
-def user_option(text: str) -> str:
-    if not re.fullmatch(r"\w[\w.-]*", text, re.ASCII):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a user's name")
-    return text
 
 
 def main() -> None:
@@ -49,6 +37,7 @@ def main() -> None:
     parser.add_argument("--user", type=user_option, help="who runs the station; default: you, unless you are root")
     arguments = parser.parse_args()
     os.umask(0o022)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a lost connection must not stop a switch halfway
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     user = arguments.user or os.environ.get("SUDO_USER") or getpass.getuser()
     try:

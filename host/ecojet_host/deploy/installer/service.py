@@ -89,17 +89,19 @@ class Service:
 
     def _swap_models(self, earlier: Path, release: Path, manifest: Manifest) -> None:
         """The station sees its model file change, and takes the new one between two parts."""
-        self._store.point("running", release)
         deadline, status = time.monotonic() + SWAP_S, ""
-        while MODEL_REFUSED not in status and time.monotonic() < deadline:
-            status = station_status() or ""
-            if (model := model_in(status)) and any(each.startswith(model) for each in manifest.checksums):
-                self._store.commit()
-                print("the line did not stop")
-                return
-            time.sleep(POLL_S)
-        self._store.point("running", earlier)
-        raise EcojetError(f"the station did not take the new model, and is {status or 'stopped'}")
+        try:
+            self._store.point("running", release)
+            while not any(each.startswith(model_in(status) or "none") for each in manifest.checksums):
+                if MODEL_REFUSED in status or time.monotonic() > deadline:
+                    raise EcojetError(f"the station did not take the new model, and is {status or 'stopped'}")
+                time.sleep(POLL_S)
+                status = station_status() or ""
+        except BaseException:
+            self._store.point("running", earlier)
+            raise
+        self._store.commit()
+        print("the line did not stop")
 
     def _restart(self, release: Path, unit: str) -> None:
         store, earlier_unit = self._store, self._unit.read_text() if self._unit.exists() else unit
