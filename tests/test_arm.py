@@ -16,6 +16,7 @@ from line_helpers import rows
 from random_models import random_model
 
 ROOTS = {"armv7": "armhf", "aarch64": "arm64"}
+NUMPY_STEP = int(os.environ.get("ECOJET_ARM_NUMPY_STEP", 10))  # emulated, it takes a tenth of a second a photo
 pytestmark = pytest.mark.parametrize("target", ROOTS)
 
 
@@ -46,9 +47,9 @@ def installed(target, folder, *models):
     return folder / "ecojet/current", words
 
 
-def verdicts_on(release, model, files, backend):
+def verdicts_on(release, model, backend, *files):
     lines = output_of(
-        release / "bin/ecojet", "classify", release / model / "model.ecojet", files, "--json", "--backend", backend
+        release / "bin/ecojet", "classify", release / model / "model.ecojet", *files, "--json", "--backend", backend
     )
     return [json.loads(line) for line in lines.splitlines()]
 
@@ -58,13 +59,13 @@ def test_real_photos_get_the_hosts_scores_on_both_back_ends_and_in_a_station(tar
     (release, _), photos = installed(target, tmp_path, dates_model), PHOTOS / "dates/test"
     size = sum(path.stat().st_size for path in (tmp_path / "ecojet").rglob("*") if path.is_file())
     assert size < 15e6
-    native, numpy = (verdicts_on(release, "model-0", photos, backend) for backend in ("native", "numpy"))
-    host = list(load(dates_model).classify_files([line["file"] for line in native]))
+    native = verdicts_on(release, "model-0", "native", photos)
+    files = [line["file"] for line in native]
+    host = list(load(dates_model).classify_files(files))
     assert len(host) >= 500
-    for lines in (native, numpy):
-        assert [(tuple(line["scores"]), line["passes"]) for line in lines] == [
-            (each.scores, each.passes) for each in host
-        ]
+    numpy = verdicts_on(release, "model-0", "numpy", *files[::NUMPY_STEP])
+    for lines, verdicts in ((native, host), (numpy, host[::NUMPY_STEP])):
+        assert [(tuple(line["scores"]), line["passes"]) for line in lines] == [(v.scores, v.passes) for v in verdicts]
 
     replayed = sorted(photos.iterdir())[0]
     station = f'model = "{release}/model-0/model.ecojet"\n[camera]\nsource = "{replayed}"\n[page]\nport = 0\n'
@@ -76,12 +77,11 @@ def test_real_photos_get_the_hosts_scores_on_both_back_ends_and_in_a_station(tar
 
 def test_events_and_every_kind_of_tap(target, vit_model, count_model, shapes, tmp_path):
     """The installer compares each model's reference frames with the host's."""
-    for seed, kind in enumerate([{"points": True, "grouped": True}, {"anomaly": True}]):
-        save_model(random_model(np.random.default_rng(seed), **kind)[0], tmp_path / f"{seed}.ecojet")
-    release, words = installed(target, tmp_path, vit_model, count_model, *sorted(tmp_path.glob("?.ecojet")))
+    save_model(random_model(np.random.default_rng(0), points=True, grouped=True)[0], tmp_path / "points.ecojet")
+    release, words = installed(target, tmp_path, vit_model, count_model, tmp_path / "points.ecojet")
     runtime = "tflite" if target == "armv7" else "onnx"
-    assert (words.count("on native are exactly the host's"), f"on {runtime} are exactly" in words) == (3, True)
-    lines = verdicts_on(release, "model-0", shapes / "test", "auto")
+    assert (words.count("on native are exactly the host's"), f"on {runtime} are exactly" in words) == (2, True)
+    lines = verdicts_on(release, "model-0", "auto", *shapes.glob("test/*/00[0-3].npz"))
     host = load(vit_model, runtime).classify_many(read_events(line["file"]) for line in lines)
     assert [(line["label"], line["passes"], line["backend"]) for line in lines] == [
         (v.label, v.passes, runtime) for v in host

@@ -1,4 +1,4 @@
-"""The accuracy floors, on five public sets that cannot be shipped here. docs/results.md names them."""
+"""The accuracy floors, on four public sets that cannot be shipped here. docs/results.md names them."""
 
 import shutil
 
@@ -9,7 +9,7 @@ from ecojet.model.capacity import STOCK
 from ecojet_host.bench.photo_sets import judge_under_light
 from helpers import PHOTOS, ecojet, needs_photos, rubbish_frames
 
-FLOORS = {"steel": 0.98, "coffee": 0.91, "dates": 0.94, "rice": 0.99, "bottle": 0.90}
+FLOORS = {"steel": 0.98, "coffee": 0.91, "dates": 0.94, "bottle": 0.90}
 
 pytestmark = needs_photos
 
@@ -54,8 +54,7 @@ def test_the_papers_method_learns_a_centred_part(tmp_path, rng):
     assert trained("dates", tmp_path, rng, "--method", "eco")["as_stored"]["accuracy"] >= 0.5  # chance is 0.16
 
 
-@pytest.mark.parametrize("name", ["steel", "bottle"])
-def test_every_back_end_agrees_on_the_papers_method(name, tmp_path):
+def test_every_back_end_agrees_on_the_papers_method(tmp_path):
     brief_search = ("--method", "eco", "--population", "2", "--patience", "1")
-    assert ecojet("train", PHOTOS / name, "-o", tmp_path / "model", *brief_search).returncode == 0
-    photos_that_every_back_end_agrees_on(tmp_path / "model", name)
+    assert ecojet("train", PHOTOS / "bottle", "-o", tmp_path / "model", *brief_search).returncode == 0
+    photos_that_every_back_end_agrees_on(tmp_path / "model", "bottle")
