@@ -51,7 +51,10 @@ def test_the_same_seed_gives_the_same_file_on_any_number_of_cores(tmp_path):
     folder = save_folder(tmp_path / "photos", *parts({"good": 6, "stained": 6}, 0, (32, 24)))
     one_core = "import os; os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})"
     for name, seed, before, threads in (("a", 1, "", "2"), ("b", 1, one_core, "1"), ("c", 2, "", "1")):
-        options = {"before": before, "env": {"OMP_NUM_THREADS": threads, "OMP_WAIT_POLICY": "passive"}}
+        options = {
+            "before": before,
+            "env": {"OMP_NUM_THREADS": threads, "OMP_WAIT_POLICY": "passive"},
+        }
         assert ecojet("train", folder, "-o", tmp_path / name, "--seed", seed, "--trees", 32, **options).returncode == 0
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     assert read_model(tmp_path / "a").forest.nodes.tobytes() != read_model(tmp_path / "c").forest.nodes.tobytes()
@@ -65,7 +68,8 @@ def test_ten_photos_of_a_defect_among_five_hundred():
     assert sum(verdict.passes for verdict in good) >= 90
 
 
-def test_held_out_accuracy_is_at_chance_when_there_is_nothing_to_learn():
+def test_held_out_accuracy_is_at_chance_when_there_is_nothing_to_learn(monkeypatch):
+    monkeypatch.setattr("ecojet_host.training.pooled.MOST_COPIES", 12)  # they would only slow it
     images = parts({"good": 60}, 0, (32, 24))[0]
     resaved = [cv2.imdecode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 97])[1], 1) for image in images]
     labels = ["a", "b"] * 30
