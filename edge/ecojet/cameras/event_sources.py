@@ -17,7 +17,7 @@ from ecojet.errors import FrameError, StationError
 from ecojet.events import Size
 from ecojet.events.folders import RECORDINGS
 from ecojet.events.recording import read_pieces
-from ecojet.events.windows import Window, clips_of
+from ecojet.events.windows import clips_of, named_events
 from ecojet.frames.folders import find_files
 from ecojet.station.causes import Cause
 from ecojet.station.config import StationConfig
@@ -69,10 +69,8 @@ def _shots(folder: Path, paths: list[Path], lengths_us: Lengths) -> Iterator[Sho
         name = shown_name(folder, path)
         try:
             for clip in clips_of(path, *lengths_us()):
-                at, events = (
-                    (f" at {clip.start_us / 1e6:.6f} s", clip.events) if isinstance(clip, Window) else ("", clip)
-                )
-                yield Shot(None, time.monotonic(), time.monotonic(), name + at, events=events)
+                shown, events = named_events(name, clip)
+                yield Shot(None, time.monotonic(), time.monotonic(), shown, events=events)
         except FrameError as error:
             log.warning("%s", error)
             yield Shot(None, time.monotonic(), time.monotonic(), name, Cause.BAD_FRAME)

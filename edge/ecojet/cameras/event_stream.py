@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ecojet.cameras import Shot
-from ecojet.cameras.live import MAX_WAITING, REOPEN_S, SILENT_S
+from ecojet.cameras.live import MAX_WAITING, REOPEN_S, SILENT_S, show_fault
 from ecojet.errors import StationError
 from ecojet.events import MAX_WINDOW_EVENTS, Events, Size
 from ecojet.events.columns import Reader
@@ -78,7 +78,7 @@ class EventStream:
             self._start()
             with self._changed:
                 if not self._changed.wait_for(lambda: self._timeline or health.faults(), SILENT_S):
-                    self._show_fault(SILENT)
+                    show_fault(self._health, SILENT)
 
     def _start(self) -> None:
         self._heard = time.monotonic()
@@ -131,21 +131,18 @@ class EventStream:
         self._waiting.popleft()
         self._dropped += not self._skips
 
-    def _show_fault(self, reason: object) -> None:
-        self._health.fault("camera", f"The camera is not working: {reason}.")
-
     def _watch(self) -> None:
         """The reader itself may be stuck in the driver."""
         while not self._closing.wait(SILENT_S / 4):
             if time.monotonic() - self._heard > SILENT_S and "camera" not in self._health.problems:
-                self._show_fault(SILENT)
+                show_fault(self._health, SILENT)
 
     def _keep_reading(self) -> None:
         while not (self._closing.is_set() or self._ended):
             try:
                 self._read_from(self._open_stream())
             except Exception as error:  # whatever a driver raises, the camera has to be tried again
-                self._show_fault(error)
+                show_fault(self._health, error)
             with self._changed:
                 self._timeline = None
                 self._changed.notify_all()

@@ -29,6 +29,10 @@ TIME_SLACK = 1 / 3
 """Of the least gap between parts: how wrong a frame's time may be, and still not pass for a neighbour's."""
 
 
+def show_fault(health: Health, reason: object) -> None:
+    health.fault("camera", f"The camera is not working: {reason}.")
+
+
 class Device(Protocol):
     """It raises StationError when the camera has gone."""
 
@@ -95,10 +99,7 @@ class LiveCamera:
         self._misses += 1
         if self._misses >= MISSES_TO_FAULT and time.monotonic() - self._missing_since > MISSING_TO_FAULT_S:
             self._failing = True
-            self._show_fault(NO_FRESH_PICTURES)  # its own thread may be stuck in the driver
-
-    def _show_fault(self, reason: object) -> None:
-        self._health.fault("camera", f"The camera is not working: {reason}.")
+            show_fault(self._health, NO_FRESH_PICTURES)  # its own thread may be stuck in the driver
 
     def close(self) -> None:
         self._closing.set()
@@ -140,7 +141,7 @@ class LiveCamera:
                 with closing(self._open_device()) as device:
                     self._read_from(device)
             except Exception as error:  # whatever a driver raises, the camera has to be tried again
-                self._show_fault(error)
+                show_fault(self._health, error)
             self._tried.set()
             self._closing.wait(REOPEN_S)
 

@@ -12,6 +12,7 @@ from ecojet.cli.output import add_backend_option, add_json_option, add_pruning_o
 from ecojet.errors import FrameError
 from ecojet.event_classifier import EventModel
 from ecojet.events.folders import RECORDINGS
+from ecojet.events.windows import window_name
 from ecojet.frames.folders import PHOTOS, Kind, find_files
 from ecojet.loading import AnyModel, load
 from ecojet.model.verdict import Verdict
@@ -41,8 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
             times = {"start_us": span[0], "end_us": span[1]} if span else {}
             print(json.dumps({"file": file, **times, **result._asdict(), "backend": model.backend}))
         else:
-            when = f" at {span[0] / 1e6:.6f} s" if span else ""
-            print(printable(f"{file}{when}: {in_words(model, result)}"))
+            print(printable(f"{window_name(file, span[0]) if span else file}: {in_words(model, result)}"))
     return int(failed)
 
 

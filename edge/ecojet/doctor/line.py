@@ -3,7 +3,6 @@
 import time
 from contextlib import closing
 from dataclasses import replace
-from functools import cached_property
 
 from ecojet.cameras.event_sources import open_event_camera
 from ecojet.cameras.sources import open_camera
@@ -13,7 +12,6 @@ from ecojet.doctor import Finding
 from ecojet.errors import EcojetError
 from ecojet.events import Events
 from ecojet.loading import on_backend
-from ecojet.model.event_format import lengths_of
 from ecojet.model.file import Definition, model_checksum, read_model
 from ecojet.model.jet_model import JetModel
 from ecojet.office.database import is_claimed
@@ -29,20 +27,18 @@ CONTROLLER_FIX = "check its cable, controller.port, that you are in the group di
 class Line:
     def __init__(self, config: StationConfig) -> None:
         self._config, self._running = config, is_claimed(config.records_path)
-
-    @cached_property
-    def _model(self) -> Definition | None:
+        self._model: Definition | None = None
         try:
-            return read_model(self._config.model) if self._config.model else None
-        except EcojetError:
-            return None
+            self._model = read_model(config.model or "the station file's model")
+        except EcojetError as error:
+            self._model_error = str(error)
 
     def model(self) -> Finding:
-        try:
-            definition = read_model(self._config.model or "the station file's model")
-        except EcojetError as error:
-            return Finding(str(error), "`ecojet capture`, `ecojet train`, and name the model in the station file")
-        return Finding(f"{model_checksum(definition):.12}, of {len(definition.decision.labels)} classes")
+        if not self._model:
+            return Finding(
+                self._model_error, "`ecojet capture`, `ecojet train`, and name the model in the station file"
+            )
+        return Finding(f"{model_checksum(self._model):.12}, of {len(self._model.decision.labels)} classes")
 
     def kernel(self) -> Finding:
         if not isinstance(self._model, JetModel):
@@ -64,9 +60,8 @@ class Line:
     def camera(self) -> Finding:
         if self._running:
             return self._as_the_station_says("camera", CAMERA_FIX)
-        config, health, events = replace(self._config, trigger="free"), Health(), self._model and self._model.events
-        window_ms = config.camera.window_ms
-        lengths_us = lengths_of(round(1000 * window_ms)) if window_ms else events.lengths_us if events else None
+        config, health = replace(self._config, trigger="free"), Health()
+        lengths_us = config.camera.window_lengths_us(self._model.events if self._model else None)
         try:
             camera = (
                 open_event_camera(config, health, lambda: lengths_us, True)

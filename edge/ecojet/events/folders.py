@@ -9,7 +9,7 @@ from ecojet.events import Events
 from ecojet.events.formats.text import holds_events
 from ecojet.events.recording import READERS, TEXT_SUFFIXES, read_events, suffix_of
 from ecojet.events.spans import read_spans
-from ecojet.events.windows import Window, clips_of, windows_at
+from ecojet.events.windows import Window, clips_of, named_events, windows_at
 from ecojet.files import PathLike
 from ecojet.frames.folders import PHOTOS, Kind, LabelledFiles, find_files, find_labelled
 
@@ -70,6 +70,5 @@ def labelled_clips(path: Path, label: str, lengths_us: tuple[int, int] | None) -
 
 
 def _clip(path: Path, label: str, part: Window | Events) -> Clip:
-    if isinstance(part, Window):
-        return Clip(f"{path} at {part.start_us / 1e6:.6f} s", label, part.events)
-    return Clip(str(path), label, part)
+    name, events = named_events(path, part)
+    return Clip(name, label, events)

@@ -21,6 +21,14 @@ class Window(NamedTuple):
     events: Events
 
 
+def window_name(recording: object, start_us: int) -> str:
+    return f"{recording} at {start_us / 1e6:.6f} s"
+
+
+def named_events(recording: object, clip: Window | Events) -> tuple[str, Events]:
+    return (window_name(recording, clip.start_us), clip.events) if isinstance(clip, Window) else (str(recording), clip)
+
+
 class Backlog:
     """Pieces that are each in order of time, and may overlap one another."""
 

@@ -14,7 +14,7 @@ from ecojet.controller.protocol import SORT_GATES, TICK_US
 from ecojet.errors import StationError
 from ecojet.events.patches import PATCHES
 from ecojet.files import PathLike, unreadable_reason
-from ecojet.model.event_format import MAX_WINDOW_US
+from ecojet.model.event_format import MAX_WINDOW_US, EventFormat, lengths_of
 from ecojet.station.schema import from_table, resolved, within
 
 MAX_FILE_BYTES = 2**20
@@ -40,6 +40,12 @@ class CameraConfig:
     focus: int | None = within(0, 65_535, None)
     line: str = "Line1"
     window_ms: float | None = within(0.001, MAX_WINDOW_US / 1000, None)
+
+    def window_lengths_us(self, trained: EventFormat | None) -> tuple[int, int] | None:
+        """`window_ms` overrides the model's."""
+        if self.window_ms:
+            return lengths_of(round(self.window_ms * 1000))
+        return trained.lengths_us if trained else None
 
     @property
     def kind(self) -> str:

@@ -16,7 +16,6 @@ from ecojet.cameras import Camera
 from ecojet.cameras.event_sources import open_event_camera
 from ecojet.cameras.sources import open_camera
 from ecojet.controller.link import Controller
-from ecojet.model.event_format import lengths_of
 from ecojet.office.database import claim
 from ecojet.office.settings import OfficeSettings
 from ecojet.plc.client import Plc
@@ -90,11 +89,11 @@ class Station:
             self._loop.listeners.append(self._plc.answer)
 
     def _window_lengths_us(self) -> tuple[int, int]:
-        if window_ms := self._config.camera.window_ms:
-            return lengths_of(round(window_ms * 1000))
-        events = self._jobs and self._jobs.current.model.definition.events
-        assert events, "a model of photos never replaces one of events"
-        return events.lengths_us
+        lengths_us = self._config.camera.window_lengths_us(
+            self._jobs.current.model.definition.events if self._jobs else None
+        )
+        assert lengths_us, "a model of photos never replaces one of events"
+        return lengths_us
 
     def run(self, most_parts: float = math.inf) -> dict[str, Any]:
         """Until so many parts, the end of a replay, or `stop`. A station runs once."""

@@ -61,7 +61,7 @@ def fit(
             network.load_state_dict(state["best"] or network.state_dict())
             state |= {"best": None, "optimiser": None}
         state["weights"] = network.state_dict()
-        saved.save(**{key: value for key, value in state.items() if key != "fingerprint"})
+        saved.save(**state)
     bar.close()
 
 
