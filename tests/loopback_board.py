@@ -80,9 +80,9 @@ class LoopbackBoard:
 
     def processes(self):
         found = {}
-        for members in self._groups[-1].rglob("cgroup.procs"):
+        for folder, _, _ in os.walk(self._groups[-1]):  # unlike rglob, it passes over a group that has just gone
             with suppress(OSError):
-                for pid in members.read_text().split():
+                for pid in Path(folder, "cgroup.procs").read_text().split():
                     with suppress(OSError):
                         found[int(pid)] = Path(f"/proc/{pid}/cmdline").read_text().replace("\0", " ")
         return found
