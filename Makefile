@@ -65,7 +65,7 @@ $(VENV)/.host: setup.cfg | $(BIN)/pip
 $(VENV)/.dev: setup.cfg | $(BIN)/pip
 	$(BIN)/pip install --quiet "$(CPU_TORCH)" 2>/dev/null || \
 	  $(BIN)/pip install --quiet "$(CPU_TORCH)" --index-url https://download.pytorch.org/whl/cpu
-	$(BIN)/pip install --quiet --editable ".[events,dev]"
+	$(BIN)/pip install --quiet --editable ".[events,cluster,dev]"
 	touch $@ $(VENV)/.host
 
 $(BOARD_VENV)/.board: tests/board/requirements.txt | $(BOARD_VENV)/bin/pip

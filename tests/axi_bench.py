@@ -78,7 +78,9 @@ async def registers(dut):
 async def models_and_frames(dut):
     source, sink, lite = await connected(dut)
     for seed, geometry in enumerate(GEOMETRIES):
-        model, frames = random_model(np.random.default_rng(seed + 3), geometry, True, seed == 0, jets=JETS, depth=5)
+        model, frames = random_model(
+            np.random.default_rng(seed + 3), geometry, True, seed == 0, jets=JETS, depth=5, units=9 * seed
+        )
         program = Program(model, DESIGN)
         packet = np.zeros(8 + 3 * program.frame_bytes, np.uint8)
         program.write_frames(packet, header(Packet.FRAMES, 3, 40), frames[:3])

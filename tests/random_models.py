@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ecojet.backends.reference import read_taps
+from ecojet.backends.reference import read_taps, watched
 from ecojet.model.envelope import BOUND, Envelope
 from ecojet.model.forest import LEAF, NODE, Forest
 from ecojet.model.geometry import Box, FrameFormat, Geometry
@@ -12,6 +12,7 @@ from ecojet.model.jet import Jet, shift_to_fit
 from ecojet.model.jet_model import JetModel
 from ecojet.model.taps import TAP, TapKind, pooled_jet_limit, tap_areas, unshifted_tap_peaks
 from ecojet.model.verdict import Decision
+from ecojet.overlay.exercise import made_up_network
 
 
 def between(rng, low, high):
@@ -112,7 +113,7 @@ def random_envelope(rng, taps, seen):
     return Envelope(np.array(rows, BOUND), between(rng, 0, 10**6))
 
 
-def random_model(rng, geometry=None, points=False, grouped=False, anomaly=False, jets=None, depth=6):
+def random_model(rng, geometry=None, points=False, grouped=False, anomaly=False, jets=None, depth=6, units=0):
     """The model, and frames that exercise it."""
     geometry = geometry or random_geometry(rng)
     jets = jets or tuple(random_jet(rng, geometry) for _ in range(between(rng, 2, 5)))
@@ -129,6 +130,12 @@ def random_model(rng, geometry=None, points=False, grouped=False, anomaly=False,
         Decision(labels, labels[:1], between(rng, 0, 100), 0.001),
         random_envelope(rng, taps, seen) if anomaly else None,
     )
+    if units:
+        network = made_up_network(rng, seen[2][taps["kind"] != TapKind.POINT], between(rng, 1, units), len(labels))
+        model = replace(model, network=replace(network, votes=network.votes * (not anomaly)))
+    if model.rebuilds:
+        residuals = np.array([watched(model, values) for values in seen]).clip(-32768, 32767)
+        model = replace(model, anomaly=random_envelope(rng, taps, residuals))
     return model, frames
 
 
@@ -143,7 +150,7 @@ def model_within(rng, capacity, **kinds):
         count = between(rng, 1, min(capacity.jets, int(rng.choice([3, 12]))))
         jets = tuple(random_jet(rng, geometry, capacity.delta, capacity.sigma) for _ in range(count))
         chosen = {"points": capacity.point_taps and rng.random() < 0.6, "grouped": rng.random() < 0.4}
-        chosen |= {"anomaly": rng.random() < 0.15} | kinds
+        chosen |= {"anomaly": rng.random() < 0.25, "units": capacity.units * (rng.random() < 0.6)} | kinds
         model, frames = random_model(rng, geometry, jets=jets, depth=capacity.depth, **chosen)
         if not capacity.exceeded_by(model):
             return model, frames

@@ -77,7 +77,9 @@ def test_real_photos_get_the_hosts_scores_on_both_back_ends_and_in_a_station(tar
 
 def test_events_and_every_kind_of_tap(target, vit_model, count_model, shapes, tmp_path):
     """The installer compares each model's reference frames with the host's."""
-    save_model(random_model(np.random.default_rng(0), points=True, grouped=True)[0], tmp_path / "points.ecojet")
+    save_model(
+        random_model(np.random.default_rng(0), points=True, grouped=True, units=9)[0], tmp_path / "points.ecojet"
+    )
     release, words = installed(target, tmp_path, vit_model, count_model, tmp_path / "points.ecojet")
     runtime = "tflite" if target == "armv7" else "onnx"
     assert (words.count("on native are exactly the host's"), f"on {runtime} are exactly" in words) == (2, True)

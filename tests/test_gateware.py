@@ -52,7 +52,7 @@ def test_random_models_one_after_another_under_random_stalls(design):
 
 @every_design
 def test_every_table_filled_to_its_capacity(design):
-    assert exercise(Accelerator(Machine(design))) == 8
+    assert exercise(Accelerator(Machine(design))) == (12 if design.capacity.rebuilding_units else 8)
 
 
 @pytest.mark.parametrize("steps", [(0, 0, 5, 5), (1, 1, 5, 5), (1, 0, 0, 5), (0, 1, 5, 0), (0, 0, 0, 0)])
@@ -224,9 +224,9 @@ def test_512_trees_answer_in_time_when_every_late_pool_is_tapped():
     nodes, bounds = model.forest.nodes.copy(), model.familiarity.bounds.copy()
     nodes["tap"], bounds["tap"] = np.minimum(nodes["tap"], 0), 0
     forest, familiarity = replace(model.forest, nodes=nodes), replace(model.familiarity, bounds=bounds)
-    timing = simulate_timing(
-        replace(model, geometry=geometry, taps=taps, forest=forest, familiarity=familiarity), Design()
-    )
+    parts = {"forest": forest, "familiarity": familiarity}
+    network = replace(model.network, weights=model.network.weights[:, : len(taps)])
+    timing = simulate_timing(replace(model, geometry=geometry, taps=taps, network=network, **parts), Design())
     assert timing.clocks_per_frame <= 2000
     assert timing.latency_clocks <= 1000, timing
 

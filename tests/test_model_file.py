@@ -31,7 +31,9 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("models") / "a model.ecojet"
 
 
-@pytest.mark.parametrize("kind", [{}, {"points": True, "grouped": True}, {"anomaly": True}])
+@pytest.mark.parametrize(
+    "kind", [{}, {"points": True, "grouped": True}, {"anomaly": True}, {"units": 9}, {"anomaly": True, "units": 9}]
+)
 def test_round_trip(kind, rng, path):
     model, frames = random_model(rng, **kind)
     save_model(model, path)

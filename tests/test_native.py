@@ -52,7 +52,9 @@ def against_a_guard_page(frame, at_end):
 @pytest.mark.parametrize("seed", range(24))
 def test_random_models(seed, tmp_path):
     rng = np.random.default_rng(seed)
-    model, frames = random_model(rng, points=seed % 4 > 1, grouped=seed % 3 == 0, anomaly=seed % 7 == 5)
+    model, frames = random_model(
+        rng, points=seed % 4 > 1, grouped=seed % 3 == 0, anomaly=seed % 7 in (3, 5), units=seed % 5 * 20
+    )
     assert_matches_reference(model, frames, tmp_path, RUNNABLE_TARGETS[seed % len(RUNNABLE_TARGETS)])
 
 
@@ -94,7 +96,7 @@ def test_training_reads_the_same_pools_as_the_reference(rng):
 
 @pytest.mark.parametrize(("machine", "elf_machine"), [("x86_64", 62), ("aarch64", 183), ("armv7l", 40)])
 def test_kernels_build_for_every_machine(machine, elf_machine, rng):
-    library = compile_kernel(KernelSpec.of(random_model(rng, points=True)[0]), machine)
+    library = compile_kernel(KernelSpec.of(random_model(rng, points=True, units=9)[0]), machine)
     assert library[:4] == b"\x7fELF"
     assert int.from_bytes(library[18:20], "little") == elf_machine
 

@@ -47,7 +47,7 @@ def test_fields_are_packed_side_by_side_across_beats(data):
 @pytest.mark.parametrize("seed", range(40))
 def test_any_model_fits_the_overlay_that_is_sized_for_it(seed):
     rng = np.random.default_rng(seed)
-    model = random_model(rng, points=seed % 2, grouped=seed % 3 == 0, anomaly=seed % 7 == 0)[0]
+    model = random_model(rng, points=seed % 2, grouped=seed % 3 == 0, anomaly=seed % 7 == 0, units=seed % 5)[0]
     for lanes in LANES:
         design = Design.sized_for(model, lanes)
         assert len(Program(model, design).packet) > 1
@@ -59,7 +59,7 @@ def test_the_revision_changes_with_the_interface():
     interface = repr(
         ([*REGISTERS], HEADER, SECTION, RESULT_HEAD, table_layouts(Design()), table_layouts(Design(lanes=8)))
     )
-    assert (REVISION, hashlib.sha256(interface.encode()).hexdigest()[:12]) == (1, "c28a1f507f03")
+    assert (REVISION, hashlib.sha256(interface.encode()).hexdigest()[:12]) == (2, "cb28f3819004")
 
 
 def test_the_register_map_in_the_manual_is_current():

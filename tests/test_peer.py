@@ -13,7 +13,7 @@ from random_models import random_model
 @pytest.mark.parametrize("seed", range(30))
 def test_the_peer_gives_the_references_scores(seed):
     rng = np.random.default_rng(seed)
-    model, frames = random_model(rng, points=seed % 2, grouped=seed % 3 == 0, anomaly=seed % 5 == 4)
+    model, frames = random_model(rng, points=seed % 2, grouped=seed % 3 == 0, anomaly=seed % 5 == 4, units=seed % 4)
     peer = OpenCvModel(model)
     assert [peer.run(frame) for frame in frames] == NumpyBackend(model).run_many(frames)
 

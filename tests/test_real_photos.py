@@ -6,7 +6,9 @@ import pytest
 
 from ecojet import load, read_photo
 from ecojet.model.capacity import STOCK
-from ecojet_host.bench.photo_sets import judge_under_light
+from ecojet_host.bench.photo_sets import judged
+from ecojet_host.bench.sets import photo_set
+from ecojet_host.drifts import UNCHANGED, USUAL
 from helpers import PHOTOS, ecojet, needs_photos, rubbish_frames
 
 FLOORS = {"steel": 0.98, "coffee": 0.91, "dates": 0.94, "bottle": 0.90}
@@ -27,9 +29,10 @@ def trained(name, tmp_path, rng, *options, subfolder=""):
     """Its figures on the test photos, after the checks that hold for every model."""
     if not (tmp_path / "model").exists():
         assert ecojet("train", PHOTOS / name / subfolder, "-o", tmp_path / "model", *options).returncode == 0
-    model, figures = load(tmp_path / "model", "native"), judge_under_light(load(tmp_path / "model"), PHOTOS / name)
+    model = load(tmp_path / "model", "native")
+    figures = judged(model.definition, photo_set(PHOTOS / name).test, UNCHANGED | USUAL)
     assert STOCK.exceeded_by(model.definition) == []
-    assert figures["as_stored"]["unfamiliar"] <= 0.02 or subfolder  # to a model of good parts, a defect may be
+    assert figures["as stored"]["unfamiliar"] <= 0.02 or subfolder  # to a model of good parts, a defect may be
 
     for photo in photos_that_every_back_end_agrees_on(tmp_path / "model", name)[::50]:
         for kind, frame in rubbish_frames(photo, rng).items():
@@ -42,16 +45,16 @@ def test_default_training(name, tmp_path, rng, request):
     if name == "dates":  # the tests on ARM use it too
         shutil.copy(request.getfixturevalue("dates_model"), tmp_path / "model")
     accuracy = {light: figures["accuracy"] for light, figures in trained(name, tmp_path, rng).items()}
-    assert accuracy["as_stored"] >= FLOORS[name]
-    assert accuracy["as_stored"] - min(accuracy.values()) <= 0.03
+    assert accuracy["as stored"] >= FLOORS[name]
+    assert accuracy["as stored"] - min(accuracy.values()) <= 0.03
 
 
 def test_good_photos_only(tmp_path, rng):
-    assert trained("bottle", tmp_path, rng, subfolder="train/good")["as_stored"]["auroc"] >= 0.96
+    assert trained("bottle", tmp_path, rng, subfolder="train/good")["as stored"]["auroc"] >= 0.96
 
 
 def test_the_papers_method_learns_a_centred_part(tmp_path, rng):
-    assert trained("dates", tmp_path, rng, "--method", "eco")["as_stored"]["accuracy"] >= 0.5  # chance is 0.16
+    assert trained("dates", tmp_path, rng, "--method", "eco")["as stored"]["accuracy"] >= 0.5  # chance is 0.16
 
 
 def test_every_back_end_agrees_on_the_papers_method(tmp_path):

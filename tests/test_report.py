@@ -11,6 +11,7 @@ from ecojet import load
 from ecojet.model.explain import deciding_regions
 from ecojet.model.file import read_model, save_model
 from ecojet_host.demo.parts import render_part
+from ecojet_host.drifts import HARSH, TURNED, UNCHANGED, USUAL
 from helpers import ecojet
 from host_helpers import chromium
 
@@ -44,6 +45,10 @@ def test_the_report_is_one_file_that_shows_escapes_first_and_keeps_names_as_text
     assert page.count("<rect") >= 3
     assert 'id="confusion"' in page
     assert 'id="tradeoff"' in page
+    drifts = dict(re.findall(r'<th scope="row">([^<]*)</th>\s*<td[^>]*>([\d.]+%)', page.split('id="drift"')[1]))
+    assert list(drifts) == [*UNCHANGED, *USUAL, *HARSH, *TURNED]
+    assert f"<td>{drifts['as stored']} (" in page
+    assert len(set(drifts.values())) > 1
 
 
 def test_the_deciding_cells_lie_on_the_flaw(caps_model, rng):

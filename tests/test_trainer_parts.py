@@ -5,11 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ecojet.backends.reference import votes
+from ecojet.backends.reference import levels, network_votes, votes
 from ecojet.model.verdict import Decision
-from ecojet_host.training.boosting import SCORE_SCALE, Boosted
+from ecojet_host.training.boosting import BINS, Boosted, binned
 from ecojet_host.training.calibrate import ESCAPE_COST, calibrated, cheapest_margin, margin_for
+from ecojet_host.training.eco import Jets
 from ecojet_host.training.evolve import evolve
+from ecojet_host.training.network import FittedNetwork
+from ecojet_host.training.pooled import SCORE_SCALE
 
 LEADS = st.lists(st.integers(-30, 60), min_size=1, max_size=40)
 
@@ -18,11 +21,24 @@ LEADS = st.lists(st.integers(-30, 60), min_size=1, max_size=40)
 def test_integer_trees_follow_lightgbms_to_within_rounding(n_classes, rng):
     values = rng.integers(-6, 7, (600, 12)).astype(np.int16)
     labels = (values[:, :3].sum(axis=1) // 3 % n_classes).astype(np.intp)
-    boosted = Boosted(values, labels, n_classes, trees=40, depth=5, seed=0)
-    forest, raw = boosted.forest(), boosted._booster.predict(values, raw_score=True).reshape(len(values), -1)
+    boosted = Boosted(binned(values, labels, BINS, 0), n_classes, trees=40, depth=5, seed=0)
+    forest, raw = boosted.forest(SCORE_SCALE), boosted._booster.predict(values, raw_score=True).reshape(len(values), -1)
     scores = np.array([votes(forest, row) for row in values])[:, -raw.shape[1] :]
     assert np.abs(scores - raw * SCORE_SCALE).max() <= forest.n_trees / 2
     assert np.ptp(scores) > SCORE_SCALE
+
+
+def test_the_integer_network_learns_a_ratio_of_pools_in_any_light(rng):
+    def pools(count, brightest):
+        return (rng.uniform(1, 2, (count, 30)) * rng.uniform(500, brightest, (count, 1))).astype(np.int16)
+
+    def truth(values):
+        return (values[:, 3] > values[:, 7]).astype(np.intp)
+
+    seen, brighter = pools(6000, 1000), pools(500, 1300)
+    network, bias = FittedNetwork(seen, truth(seen), 2, units=8, seed=0).rounded(SCORE_SCALE)
+    scores = np.array([network_votes(network, levels(row.astype(int))) for row in brighter]) + bias
+    assert (scores.argmax(axis=1) == truth(brighter)).mean() > 0.95
 
 
 @given(LEADS, LEADS)
@@ -63,7 +79,7 @@ def test_evolution_climbs_to_the_peak_and_stops_when_one_leads(rng):
 
     for _ in range(50):
         generations.clear()
-        winner = evolve(fitnesses, (1, 1, 5, 5), population=12, patience=8, rng=rng)
+        winner = evolve(fitnesses, Jets((1, 1, 5, 5)), population=12, patience=8, rng=rng)
         at_peak += winner == peak
         assert sum(winner in genomes for genomes in generations) == 8
     assert at_peak >= 35

@@ -16,7 +16,10 @@ from ecojet.backends.reference import working_frame
 from ecojet.model.capacity import STOCK, Capacity
 from ecojet.model.file import read_model
 from ecojet.model.geometry import Box
+from ecojet_host.bench.photo_sets import judged
+from ecojet_host.bench.sets import Photos
 from ecojet_host.demo.parts import render_part, render_set
+from ecojet_host.drifts import USUAL
 from ecojet_host.training.augment import Drift, working_copy
 from ecojet_host.training.border import warn_if_border_tells
 from ecojet_host.training.framing import candidate_geometries, frame_size
@@ -135,6 +138,11 @@ def test_only_good_photos_give_an_anomaly_model(rng):
     }
     assert passed["good"] >= 0.85
     assert max(passed["stained"], passed["scratched"]) <= 0.1
+    fresh = Photos(*parts({"good": 60, "stained": 60}, 2, (96, 72)))
+    for change, figures in judged(model.definition, fresh, USUAL).items():
+        assert (figures["false_rejects"] <= 0.15, figures["escapes"] <= 0.1) == (True, True), (change, figures)
+    for cast in ((1, 1, 0.7), (0.7, 1, 1)):  # what the network rebuilds must not hide a wrong colour
+        assert not model.classify((images[0] * cast).astype(np.uint8)).passes
     # Even though one of its good photos was black.
     assert not any(model.classify(frame).familiar for frame in rubbish_frames(images[0], rng).values())
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ecojet.loading import load
     from ecojet.model.verdict import Verdict
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "BackendError",

@@ -50,12 +50,15 @@ def _add_train(train: argparse.ArgumentParser) -> None:
     option("--crop", metavar="X,Y,W,H", type=_box, help="look only at this part of the frame")
     option("--rotate", action="store_true", help="parts arrive at any angle")
     option("--seed", metavar="N", type=int, default=Settings.seed, help="the same seed gives the same file")
+    option("--cluster", metavar="ADDRESS", help="spread the searches over this Dask scheduler's workers")
 
     size = train.add_argument_group("the model's size (the defaults fit the stock overlay)").add_argument
     size("--bin", dest="binning", type=int, choices=BINNINGS, help="sum this many pixels each way (default: chosen)")
     size("--jets", metavar="N", type=int, help=f"default {Settings().n_jets}; eco {PAPER_JETS}")
     size("--trees", metavar="N", type=int, help=f"default {Settings().n_trees}; eco {PAPER_TREES} for each jet")
     size("--depth", metavar="N", type=int, default=Settings.depth, help="of each tree; default %(default)s")
+    size("--taps", metavar="N", type=int, default=Settings.taps, help="the most pools; default %(default)s")
+    size("--units", metavar="N", type=int, default=Settings.units, help="in the network, or 0; default %(default)s")
 
     eco = train.add_argument_group("the eco method's search").add_argument
     for name, meaning in (

@@ -41,12 +41,15 @@ class JetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         n_jets: int | None = None,
         n_trees: int | None = None,
         max_depth: int = Settings.depth,
+        n_taps: int = Settings.taps,
+        n_units: int = Settings.units,
         max_delta: int = Settings.max_delta,
         max_sigma: int = Settings.max_sigma,
         population: int = Settings.population,
         patience: int = Settings.patience,
         random_state: Any = Settings.seed,
         backend: str = "auto",
+        cluster: str | None = None,
     ) -> None:
         self.method = method
         self.good = good
@@ -57,12 +60,15 @@ class JetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_jets = n_jets
         self.n_trees = n_trees
         self.max_depth = max_depth
+        self.n_taps = n_taps
+        self.n_units = n_units
         self.max_delta = max_delta
         self.max_sigma = max_sigma
         self.population = population
         self.patience = patience
         self.random_state = random_state
         self.backend = backend
+        self.cluster = cluster
 
     def fit(self, X: Any, y: Any) -> "JetClassifier":
         labels = column_or_1d(y)
@@ -129,10 +135,13 @@ class JetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             jets=_plain(self.n_jets),
             trees=_plain(self.n_trees),
             depth=_plain(self.max_depth),
+            taps=_plain(self.n_taps),
+            units=_plain(self.n_units),
             max_delta=_plain(self.max_delta),
             max_sigma=_plain(self.max_sigma),
             population=_plain(self.population),
             patience=_plain(self.patience),
+            cluster=self.cluster,
         )
 
     def __getstate__(self) -> dict[str, Any]:

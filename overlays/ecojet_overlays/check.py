@@ -18,11 +18,13 @@ Report = tuple[dict[str, Any], list[tuple[str, str]]]
 REMEDIES = {
     **dict.fromkeys(("jets", "pooled_jets"), f"train with --jets {STOCK.jets} or fewer; eco adds two of its own"),
     **dict.fromkeys(("working_width", "cells_a_side"), "train with a larger --bin or a smaller --crop"),
-    **dict.fromkeys(("point_taps", "pool_taps", "bounds"), "train with fewer --trees or --jets, or less --depth"),
+    "pool_taps": f"train with --taps {STOCK.pool_taps}",
+    **dict.fromkeys(("point_taps", "bounds"), "train with fewer --trees or --jets, or less --depth"),
     **dict.fromkeys(("sigma", "shift"), f"train with --max-sigma {STOCK.sigma}"),
     "delta": f"train with --max-delta {STOCK.delta}",
     "trees": "train with fewer --trees",
     "depth": f"train with --depth {STOCK.depth}",
+    **dict.fromkeys(("units", "rebuilding_units"), f"train with --units {STOCK.units}"),
     "classes": "merge classes",
     "frame_bytes": "train on smaller photos",
 }

@@ -1,7 +1,7 @@
 """The xc7z020, and what certainly cannot fit it."""
 
 from ecojet.errors import EcojetError
-from ecojet.overlay.design import Design
+from ecojet.overlay.design import POOL_BANKS, Design
 from ecojet.overlay.tables import table_layouts
 
 LUTS, FLIP_FLOPS, BLOCK_RAMS, DSPS = 53_200, 106_400, 140, 220
@@ -18,6 +18,9 @@ def overflow(design: Design) -> str | None:
     adders = capacity.jets * design.lanes * 2 * (capacity.delta + capacity.sigma)
     if (luts := adders * LEAST_ADDER_BITS) > LUTS:
         return f"its jets alone need {luts:,} LUTs of {LUTS:,}; use fewer --lanes, or train with fewer --jets"
+    multipliers = POOL_BANKS * capacity.units + capacity.rebuilding_units + capacity.classes
+    if capacity.units and multipliers > DSPS:
+        return f"its network needs {multipliers} DSPs of {DSPS}; train with fewer --units"
     return None
 
 

@@ -4,15 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ecojet.model.capacity import Capacity
 from ecojet.model.jet_model import JetModel
-from ecojet.overlay.contents import beats_a_row, model_tables
+from ecojet.overlay.contents import beats_a_row, model_tables, weighed_places
 from ecojet.overlay.design import FOLD_STEPS, Design, divided_up
 from ecojet.overlay.packing import Columns, model_packet
 from ecojet.overlay.protocol import RESULT_HEAD
 from ecojet.overlay.tables import BEAT_BYTES
 from ecojet_overlays.gateware.binning import OCTET
 from ecojet_overlays.gateware.core import OCTETS_BEFORE_STALL
+from ecojet_overlays.gateware.envelopes import value_latency
 from ecojet_overlays.gateware.jets import slot_latency
+from ecojet_overlays.gateware.network import VOTING_LATENCY, WEIGHING_LATENCY
 from ecojet_overlays.gateware.pools import CellStore, pooler_latency
 from ecojet_overlays.gateware.raster import FRAMES_IN_FLIGHT
 from ecojet_overlays.gateware.trees import walk_latency
@@ -21,8 +24,8 @@ from ecojet_overlays.gateware.votes import Votes
 # Enough that the queues fill; then an even number, as frames can alternate between two paces.
 SETTLING_FRAMES, TIMED_FRAMES = 4, 2
 # The registers between stages, which no stage counts as its own.
-TO_RASTER, TO_RASTER_BINNED, TO_FOLDER, TO_PORT, TO_LOADED = 7, 13, 2, 4, 10
-BOUND_CLOCKS = 8
+TO_RASTER, TO_RASTER_BINNED, TO_FOLDER, TO_PORT, TO_LOADED, TO_NETWORK = 7, 13, 2, 4, 11, 2
+BOUND_CLOCKS = 6
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,14 @@ def estimate_timing(model: JetModel, design: Design) -> tuple[Timing, str]:
 
     classes, forest = len(model.decision.labels), model.forest
     voting = max(forest.n_trees, 1) + forest.n_groups * classes + walk_latency(design) + Votes.LATENCY
-    judging = max(voting, len(tables["bounds"]["tap"]) + BOUND_CLOCKS)
+    judges, bounds = {"the trees": voting}, len(model.familiarity.bounds)
+    if design.capacity.units:
+        units = max(Capacity.needed_by(model).units, 1)
+        judges["the network"] = weighed_places(model) + units + WEIGHING_LATENCY + VOTING_LATENCY + TO_NETWORK
+    if model.anomaly:
+        bounds = max(bounds, judges["the network"] if model.rebuilds else 0) + len(model.anomaly.bounds)
+    judges["the bounds"] = bounds + value_latency(design) + BOUND_CLOCKS
+    judging = max(judges.values())
     sending = len(RESULT_HEAD) + classes + 1
     to_raster = TO_RASTER_BINNED if geometry.binning > 1 else TO_RASTER
     to_folder = slot_latency(design) + pooler_latency(design) + CellStore.LATENCY + TO_FOLDER
@@ -72,7 +82,7 @@ def estimate_timing(model: JetModel, design: Design) -> tuple[Timing, str]:
         "the 64-bit port": frame_beats,
         "the lanes": sum(costs),
         "the pool taps": len(awaits),
-        "the bounds" if model.anomaly else "the trees": judging + sending + classes,
+        max(judges, key=judges.__getitem__): judging + sending + classes,
     }
     period = divided_up(results[-1] - results[-1 - TIMED_FRAMES], TIMED_FRAMES)
     latency = results[0] + TO_PORT - last_beats[0]

@@ -13,12 +13,13 @@ from ecojet.model.forest import LEAF
 from ecojet.model.geometry import Geometry
 from ecojet.model.jet import Jet, weights
 from ecojet.model.jet_model import JetModel
+from ecojet.model.network import UNIT, Network
 from ecojet.model.taps import is_point
 
-ENTRY_POINT = "ecojet_classify_v1"
+ENTRY_POINT = "ecojet_classify_v2"
 """`glue.c` in the host package defines it."""
 
-REVISION = 2
+REVISION = 3
 """Raise it with any change to the compiler's output, so that cached kernels are made again."""
 
 SETTINGS = ("depth", "group_size", "grouped")
@@ -31,8 +32,14 @@ TABLES = {
     "groups": columns("weight"),
     "starts": columns("score"),
     "bounds": columns("tap", "low", "high", "shift", "cap", "output"),
+    "units": UNIT,
+    "unit_weights": columns("pair"),
+    "unit_votes": columns("vote"),
 }
-"""Taps are numbered pools first. A vote is a leaf's value << 16 | its class."""
+"""Taps are numbered pools first. A node's vote is a leaf's value << 16 | its class.
+Unit weights are int16, unit by unit, each padded to whole blocks. Unit votes are class by class."""
+
+WEIGHTS_A_BLOCK = 64
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,8 @@ class KernelSpec:
     planes: int
     pooled_jets: tuple[Jet, ...]
     points: PointWalk | None
+    has_network: bool
+    rebuilds: bool
 
     @classmethod
     def of(cls, model: JetModel) -> "KernelSpec":
@@ -62,7 +71,8 @@ class KernelSpec:
             height = max(jet.reach_y for jet in pointed) + 1
             points = PointWalk(min(vector, model.geometry.width), height, model.forest.depth)
         planes = max(jet.plane for jet in model.jets) + 1
-        return cls(model.geometry, planes, tuple(model.jets[index] for index in model.pooled_jets), points)
+        pooled = tuple(model.jets[index] for index in model.pooled_jets)
+        return cls(model.geometry, planes, pooled, points, model.network is not None, model.rebuilds)
 
     @property
     def key(self) -> str:
@@ -126,6 +136,18 @@ def tables(model: JetModel, spec: KernelSpec) -> dict[str, Table]:
             **{name: bounds[name] for name in ("low", "high", "shift", "cap")},
             output=np.concatenate([np.full(len(envelope.bounds), output) for envelope, output in envelopes]),
         ),
+        **_network_tables(model.network),
+    }
+
+
+def _network_tables(network: Network | None) -> dict[str, Table]:
+    if not network:
+        return {name: np.zeros(0, TABLES[name]) for name in ("units", "unit_weights", "unit_votes")}
+    padded = np.pad(network.weights, [(0, 0), (0, -network.weights.shape[1] % WEIGHTS_A_BLOCK)])
+    return {
+        "units": np.ascontiguousarray(network.units),
+        "unit_weights": padded.astype("<i2").ravel().view(TABLES["unit_weights"]),
+        "unit_votes": _table("unit_votes", vote=network.votes.T.ravel()),
     }
 
 

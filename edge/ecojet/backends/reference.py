@@ -1,6 +1,6 @@
 """The `numpy` back end: short and plain, it defines what a model means."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from ecojet.model.forest import LEAF, Forest
 from ecojet.model.geometry import Geometry
 from ecojet.model.jet import Jet
 from ecojet.model.jet_model import JetModel
-from ecojet.model.taps import TapKind
+from ecojet.model.network import KNEE_BITS, MAX_ACTIVATION, OCTAVE_BITS, REBUILD_SHIFT, VOTE_SHIFT, Network
+from ecojet.model.taps import TapKind, is_point
 
 Integers = NDArray[Any]
 
@@ -34,9 +35,12 @@ class NumpyBackend:
         model = self._model
         values = read_taps(model.geometry, model.jets, model.taps, frame)
         if model.anomaly:
-            scores = [model.anomaly.limit, int(excess(model.anomaly, values).sum())]
+            scores = [model.anomaly.limit, int(excess(model.anomaly, watched(model, values)).sum())]
         else:
-            scores = votes(model.forest, values).tolist()
+            tallies = votes(model.forest, values)
+            if model.network:
+                tallies += network_votes(model.network, levels(values[~is_point(model.taps)]))
+            scores = tallies.tolist()
         return [*scores, int(excess(model.familiarity, values).sum())]
 
     def run_many(self, frames: Sequence[Frame]) -> list[list[int]]:
@@ -90,16 +94,16 @@ def pool_levels(geometry: Geometry, jet: Jet, kind: int, outputs: Integers) -> l
     combine, neutral = POOLS[kind]
     values = np.abs(outputs) if kind == TapKind.SUM else outputs
     left, top, width, height = jet.reach_x, jet.reach_y, geometry.cell_width, geometry.cell_height
-    levels = []
+    found, batch = [], outputs.shape[:-2]
     for level in range(geometry.levels):
         columns, rows = geometry.grid(level)
-        padded = np.full((rows * height, columns * width), neutral, np.int32)
-        padded[top : top + values.shape[0], left : left + values.shape[1]] = values
-        bands = combine.reduce(padded.reshape(rows, height, -1), axis=1, dtype=np.int32)
-        values = combine.reduce(bands.reshape(rows, columns, width), axis=2, dtype=np.int32)
-        levels.append(values)
+        padded = np.full((*batch, rows * height, columns * width), neutral, np.int32)
+        padded[..., top : top + values.shape[-2], left : left + values.shape[-1]] = values
+        bands = combine.reduce(padded.reshape(*batch, rows, height, -1), axis=-2, dtype=np.int32)
+        values = combine.reduce(bands.reshape(*batch, rows, columns, width), axis=-1, dtype=np.int32)
+        found.append(values)
         left, top, width, height = 0, 0, 2, 2
-    return levels
+    return found
 
 
 def read_taps(geometry: Geometry, jets: Sequence[Jet], taps: Table, frame: Frame) -> Integers:
@@ -140,6 +144,40 @@ def votes(forest: Forest, values: Integers) -> Integers:
         return scores + tallies[0]
     np.add.at(scores, tallies.argmax(axis=1), forest.group_weights)
     return scores
+
+
+def level_from_float_bits(magnitude: Any, bits_as_float32: Callable[[Any], Any]) -> Any:
+    """A float's exponent and the top of its fraction are a logarithm, straight between powers of two, and exact."""
+    fraction_bits, exponent_of_one = 23, 127
+    logarithm = bits_as_float32(magnitude + (1 << KNEE_BITS)) >> (fraction_bits - OCTAVE_BITS)
+    return logarithm - (exponent_of_one + KNEE_BITS << OCTAVE_BITS)
+
+
+def levels(pools: Integers) -> Integers:
+    """What the network reads. In logarithms, a change of light is a shift, and a ratio of pools is a difference."""
+    return np.sign(pools) * level_from_float_bits(np.abs(pools), lambda each: each.astype(np.float32).view(np.int32))
+
+
+def activations(network: Network, inputs: Integers) -> Integers:
+    units = network.units
+    return np.clip((inputs @ network.weights.T + units["bias"]) >> units["shift"], 0, MAX_ACTIVATION)
+
+
+def network_votes(network: Network, inputs: Integers) -> Integers:
+    return activations(network, inputs) @ network.votes >> VOTE_SHIFT
+
+
+def residuals(network: Network, inputs: Integers) -> Integers:
+    return inputs - (activations(network, inputs) @ network.weights >> REBUILD_SHIFT)
+
+
+def watched(model: JetModel, values: Integers) -> Integers:
+    """What the anomaly envelope reads in place of each tap."""
+    if not model.network:
+        return values
+    found, pooled = values.copy(), ~is_point(model.taps)
+    found[pooled] = residuals(model.network, levels(values[pooled]))
+    return found
 
 
 def excess(envelope: Envelope, values: Integers) -> Integers:

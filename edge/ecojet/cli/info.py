@@ -84,7 +84,7 @@ def _jet_facts(model: JetModel) -> dict[str, Any]:
         "working_width": geometry.width,
         "working_height": geometry.height,
         "jets": [asdict(jet) for jet in model.jets],
-        **{name: getattr(needs, name) for name in ("pool_taps", "point_taps", "trees", "depth")},
+        **{name: getattr(needs, name) for name in ("pool_taps", "point_taps", "trees", "depth", "units")},
         "fits_stock_overlay": not STOCK.exceeded_by(model),
     }
 
@@ -118,6 +118,7 @@ def _vit_outline(model: VitModel) -> list[tuple[str, str]]:
 def _jet_outline(model: JetModel) -> list[tuple[str, str]]:
     geometry, needs, excess = model.geometry, Capacity.needed_by(model), STOCK.exceeded_by(model)
     judge = "an envelope of good parts" if model.anomaly else f"{needs.trees} trees of depth {needs.depth}"
+    judge += f" and {needs.units} units" if model.network else ""
     depth = "ON and OFF counts" if model.events else f"16-bit photos hold {geometry.frame.sample_bits} bits"
     return [
         ("frame", f"{geometry.frame}; {depth}"),

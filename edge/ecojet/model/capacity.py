@@ -23,10 +23,13 @@ class Capacity:
     depth: int
     classes: int
     bounds: int
+    units: int
+    rebuilding_units: int
 
     @classmethod
     def needed_by(cls, model: JetModel) -> "Capacity":
         geometry, points = model.geometry, int(is_point(model.taps).sum())
+        units = len(model.network.units) if model.network else 0
         return cls(
             channels=geometry.frame.channels,
             binning=geometry.binning,
@@ -43,6 +46,8 @@ class Capacity:
             depth=model.forest.depth,
             classes=len(model.decision.labels),
             bounds=sum(len(envelope.bounds) for envelope in (model.familiarity, model.anomaly) if envelope),
+            units=units,
+            rebuilding_units=units * model.rebuilds,
         )
 
     def shortfalls(self, model: JetModel) -> dict[str, str]:
@@ -73,4 +78,6 @@ STOCK = Capacity(
     depth=5,
     classes=16,
     bounds=2048,
+    units=32,
+    rebuilding_units=32,
 )

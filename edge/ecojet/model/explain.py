@@ -16,7 +16,7 @@ from ecojet.model.taps import is_point, tap_regions
 
 
 def deciding_regions(model: JetModel, frame: Frame, winner: int, loser: int, count: int) -> list[Box]:
-    """The cells that did most to put one class ahead of another, strongest first, in the frame's pixels.
+    """The cells with which the trees did most to put one class ahead of another, strongest first, in frame pixels.
 
     For a model of good parts only, they are the cells furthest outside its envelope.
     """
@@ -24,7 +24,8 @@ def deciding_regions(model: JetModel, frame: Frame, winner: int, loser: int, cou
     values = reference.read_taps(geometry, model.jets, taps, frame)
     pushes: NDArray[Any]
     if model.anomaly:
-        pushes = np.bincount(model.anomaly.bounds["tap"], reference.excess(model.anomaly, values), len(taps))
+        excess = reference.excess(model.anomaly, reference.watched(model, values))
+        pushes = np.bincount(model.anomaly.bounds["tap"], excess, len(taps))
     else:
         pushes = _pushes(model.forest, values, winner, loser)
 

@@ -22,13 +22,13 @@ from ecojet.model.forest import NODE, Forest
 from ecojet.model.geometry import Box, FrameFormat, Geometry
 from ecojet.model.jet import Jet
 from ecojet.model.jet_model import JetModel
+from ecojet.model.network import UNIT, Network
 from ecojet.model.taps import TAP
 from ecojet.model.verdict import Decision
 from ecojet.model.vit_model import RUNTIMES, Encoder, VitModel
 
-FORMAT_VERSION = 2
-PHOTO_FORMAT = 1
-"""A model of photos needs nothing newer, so its file and its checksum stay as they were."""
+TREES_FORMAT, EVENTS_FORMAT, FORMAT_VERSION = 1, 2, 3
+"""A model is written in the oldest format that holds it, so its file and its checksum never change."""
 MAX_UNPACKED_BYTES = 256 * 2**20
 MAX_HEADER_BYTES = 2**20
 MAX_MEMBERS = 16
@@ -78,8 +78,12 @@ def model_checksum(model: Definition) -> str:
 
 
 def format_and_kind(model: Definition) -> dict[str, Any]:
-    kind = "jets" if isinstance(model, JetModel) else "vit"
-    return {"format": FORMAT_VERSION if model.events else PHOTO_FORMAT, "kind": kind}
+    if not isinstance(model, JetModel):
+        return {"format": EVENTS_FORMAT, "kind": "vit"}
+    return {
+        "format": FORMAT_VERSION if model.network else EVENTS_FORMAT if model.events else TREES_FORMAT,
+        "kind": "jets",
+    }
 
 
 def to_members(model: Definition) -> Members:
@@ -116,6 +120,8 @@ def _jet_parts(model: JetModel) -> tuple[dict[str, Any], Members]:
     }
     if model.anomaly:
         members["anomaly.i32"] = model.anomaly.bounds.tobytes()
+    if model.network:
+        members |= {f"{name}.i32": table.tobytes() for name, table in vars(model.network).items()}
     return header, members
 
 
@@ -128,7 +134,7 @@ def from_members(members: Members) -> Definition:
             f"is a model of format {version}, newer than this ecojet reads ({FORMAT_VERSION}); upgrade ecojet",
         )
         require(members[CHECKSUM] == _checksum(members).encode(), "is damaged: its checksum does not match")
-        require(version in (PHOTO_FORMAT, FORMAT_VERSION), f"is damaged: there is no format {version}")
+        require(version in (TREES_FORMAT, EVENTS_FORMAT, FORMAT_VERSION), f"is damaged: there is no format {version}")
         kind = header["kind"]
         require(kind in ("jets", "vit"), f"holds a kind of model that this ecojet does not run: {kind!r:.40}")
         return _jet_model(header, members) if kind == "jets" else _vit_model(header, members)
@@ -181,7 +187,14 @@ def _jet_model(header: dict[str, Any], members: Members) -> JetModel:
         decision=_decision(header["decision"]),
         training=header["training"],
         events=_event_format(header["events"]) if "events" in header else None,
+        network=_network(members) if "units.i32" in members else None,
     )
+
+
+def _network(members: Members) -> Network:
+    units = np.frombuffer(members["units.i32"], UNIT)
+    weights, votes = (np.frombuffer(members[f"{name}.i32"], "<i4") for name in ("weights", "votes"))
+    return Network(units, weights.reshape(len(units), -1), votes.reshape(len(units), -1))
 
 
 def _checksum(members: Members) -> str:

@@ -50,11 +50,16 @@ class Forest:
             require_int("a bias or group weight", value, -MAX_SCORE, MAX_SCORE)
         if self.group_weights:
             require(self.n_trees and self.n_trees % len(self.group_weights) == 0, "the groups must be of one size")
+        require(self.peak_score <= MAX_SCORE, "the scores could overflow")
+
+    @property
+    def peak_score(self) -> int:
+        if self.group_weights:
             votes = sum(map(abs, self.group_weights))
         else:
             leaves = self.nodes["value"][self.nodes["tap"] == LEAF]
             votes = self.n_trees * int(np.abs(leaves).max(initial=0))
-        require(max(map(abs, self.bias), default=0) + votes <= MAX_SCORE, "the scores could overflow")
+        return max(map(abs, self.bias), default=0) + votes
 
     @property
     def n_groups(self) -> int:

@@ -6,9 +6,10 @@ from typing import Any
 from ecojet.model.checks import Table, require, require_within
 from ecojet.model.envelope import Envelope
 from ecojet.model.event_format import EventFormat
-from ecojet.model.forest import LEAF, Forest
+from ecojet.model.forest import LEAF, MAX_SCORE, Forest
 from ecojet.model.geometry import Geometry
 from ecojet.model.jet import Jet, Plane
+from ecojet.model.network import MAX_ADDED_SCORE, Network
 from ecojet.model.taps import check_taps, is_point
 from ecojet.model.verdict import Decision
 
@@ -32,6 +33,8 @@ class JetModel:
     """How it was trained and what was measured. No verdict depends on it."""
     events: EventFormat | None = None
     """Where its frames are images of counted events."""
+    network: Network | None = None
+    """Its votes are added to the trees'. With an anomaly envelope, that reads what the network fails to rebuild."""
 
     def __post_init__(self) -> None:
         require(1 <= len(self.jets) <= MAX_JETS, f"a model has 1 to {MAX_JETS} jets, not {len(self.jets)}")
@@ -54,7 +57,16 @@ class JetModel:
                 "an anomaly model has two classes, the good one first, and no bias",
             )
             require(not self.forest.n_trees, "an anomaly model has no trees")
+            require(not (self.network and self.network.votes.any()), "an anomaly model's units have no votes")
+        if network := self.network:
+            require(network.weights.shape[1] == (~is_point(self.taps)).sum(), "a unit needs a weight for each pool")
+            require(network.votes.shape[1] == len(self.decision.labels), "a unit needs a vote for each class")
+            require(self.forest.peak_score + MAX_ADDED_SCORE <= MAX_SCORE, "the scores could overflow")
         require(isinstance(self.training, dict), "the training record must be a JSON object")
+
+    @property
+    def rebuilds(self) -> bool:
+        return bool(self.anomaly and self.network)
 
     @property
     def pooled_jets(self) -> list[int]:

@@ -39,6 +39,7 @@ def model_tables(model: JetModel, design: Design) -> dict[str, Columns]:
         **_complete_trees(model, design, addresses),
         "weights": {"weight": model.forest.group_weights or 0},
         "biases": {"bias": (model.anomaly.limit, 0) if model.anomaly else model.forest.bias},
+        **_network(model, design, addresses),
     }
 
 
@@ -61,7 +62,38 @@ def _settings(model: JetModel, design: Design) -> Columns:
         "last_in_group": trees // model.forest.n_groups - 1,
         "grouped": bool(model.forest.group_weights),
         "last_class": len(model.decision.labels) - 1,
+        "last_place": weighed_places(model) - 1,
+        "last_unit": len(model.network.units) - 1 if model.network else 0,
     }
+
+
+def weighed_places(model: JetModel) -> int:
+    return divided_up(model.network.weights.shape[1], POOL_BANKS) if model.network else 1
+
+
+def _network(model: JetModel, design: Design, addresses: Addresses) -> dict[str, Columns]:
+    """A model with no network gets one unit that reads nothing."""
+    network, capacity = model.network, design.capacity
+    taken = np.zeros((POOL_BANKS, weighed_places(model)), bool)
+    weights = np.zeros((capacity.units, *taken.shape), np.int32)
+    votes = np.zeros((capacity.classes, len(network.units) if network else 1), np.int32)
+    if network:
+        bank, place = np.divmod(addresses[~is_point(model.taps)], design.bank_span)
+        taken[bank, place] = True
+        weights[: len(network.units), bank, place] = network.weights
+        votes[: network.votes.shape[1]] = network.votes.T
+    return {
+        **{
+            f"unit_weights_{bank}": {"taken": taken[bank], **_numbered("weight", weights[:, bank])}
+            for bank in range(POOL_BANKS)
+        },
+        "units": {name: network.units[name] if network else 0 for name in ("bias", "shift")},
+        "unit_votes": _numbered("vote", votes),
+    }
+
+
+def _numbered(name: str, columns: NDArray[np.int32]) -> dict[str, NDArray[np.int32]]:
+    return {f"{name}_{number}": column for number, column in enumerate(columns)}
 
 
 def _jets(model: JetModel, design: Design, order: list[int]) -> Columns:
@@ -100,10 +132,12 @@ def _stops(model: JetModel, design: Design, slots: Addresses) -> tuple[Columns, 
 def _bounds(model: JetModel, addresses: Addresses) -> Columns:
     bounds = np.concatenate([envelope.bounds for envelope in (model.familiarity, model.anomaly) if envelope])
     numbers = np.arange(len(bounds))
+    anomaly = numbers >= len(model.familiarity.bounds)
     return {
         **{name: bounds[name] for name in ("low", "high", "shift", "cap")},
         "tap": addresses[bounds["tap"]],
-        "anomaly": numbers >= len(model.familiarity.bounds),
+        "anomaly": anomaly,
+        "rebuilt": anomaly & model.rebuilds,
         "last": numbers == numbers[-1],
     }
 

@@ -1,10 +1,11 @@
 """The self-test of a freshly flashed overlay: made-up models that fill its slots and tables."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
-from ecojet.backends.reference import NumpyBackend, read_taps
+from ecojet.backends.reference import Integers, NumpyBackend, levels, read_taps
 from ecojet.backends.self_test import patchwork
 from ecojet.errors import BackendError
 from ecojet.model.capacity import Capacity
@@ -14,6 +15,7 @@ from ecojet.model.forest import LEAF, NODE, Forest
 from ecojet.model.geometry import CELL_ALIGNMENT, Box, FrameFormat, Geometry
 from ecojet.model.jet import MAX_ORDER, MAX_REACH, Jet, shift_to_fit
 from ecojet.model.jet_model import JetModel
+from ecojet.model.network import MAX_ACTIVATION, MAX_SHIFT, MAX_VOTE, MAX_WEIGHT, UNIT, Network
 from ecojet.model.taps import POOL_KINDS, TAP, TapKind, pooled_jet_limit, tap_areas, unshifted_tap_peaks
 from ecojet.model.verdict import Decision
 from ecojet.overlay.design import divided_up
@@ -27,12 +29,14 @@ def exercise(accelerator: Accelerator) -> int:
     """The number of frames that gave the reference's scores."""
     capacity = accelerator.design.capacity
     cases = sorted({(1, 1), (capacity.channels, capacity.binning)})
-    for seed, (channels, binning) in enumerate(cases):
-        model = made_up_model(capacity, channels, binning, seed)
+    models = [made_up_model(capacity, channels, binning, seed) for seed, (channels, binning) in enumerate(cases)]
+    if capacity.rebuilding_units:
+        models.append(_rebuilding(made_up_model(replace(capacity, units=capacity.rebuilding_units), 1, 1, len(cases))))
+    for model in models:
         frames = [patchwork(model.geometry, side) for side in PATCH_SIDES]
         if OverlayBackend(accelerator, model).run_many(frames) != NumpyBackend(model).run_many(frames):
             raise BackendError("the overlay failed its self-test: its scores are not the reference's")
-    return len(cases) * len(PATCH_SIDES)
+    return len(models) * len(PATCH_SIDES)
 
 
 def made_up_model(capacity: Capacity, channels: int, binning: int, seed: int) -> JetModel:
@@ -57,7 +61,26 @@ def made_up_model(capacity: Capacity, channels: int, binning: int, seed: int) ->
     bounds["low"] = bounds["high"] = values[bounds["tap"]]
     bounds["cap"] = INT16_MAX // 2
     forest, labels = Forest(capacity.trees, nodes, (0,) * capacity.classes), tuple(map(str, range(capacity.classes)))
-    return JetModel(geometry, tuple(jets), taps, forest, Envelope(bounds, 0), Decision(labels))
+    pools = values[taps["kind"] != TapKind.POINT]
+    network = made_up_network(rng, pools, capacity.units, capacity.classes) if capacity.units else None
+    return JetModel(geometry, tuple(jets), taps, forest, Envelope(bounds, 0), Decision(labels), network=network)
+
+
+def _rebuilding(model: JetModel) -> JetModel:
+    """As a model of good parts only, with all bounds but one in its anomaly envelope."""
+    familiarity, anomaly = (Envelope(each, 0) for each in np.split(model.familiarity.bounds, [1]))
+    network = model.network and replace(model.network, votes=np.zeros((len(model.network.units), 2), np.int32))
+    forest, decision = Forest(0, np.empty(0, NODE), (0, 0)), Decision(("good", "bad"), ("good",))
+    return replace(model, forest=forest, familiarity=familiarity, anomaly=anomaly, decision=decision, network=network)
+
+
+def made_up_network(rng: np.random.Generator, pools: Integers, units: int, classes: int) -> Network:
+    """Near a frame with these pools, each unit is in the middle of its range."""
+    weights = rng.integers(-MAX_WEIGHT, MAX_WEIGHT + 1, (units, len(pools)), np.int32)
+    table = np.zeros(units, UNIT)
+    table["shift"] = rng.integers(MAX_SHIFT + 1, size=units)
+    table["bias"] = (MAX_ACTIVATION // 2 << table["shift"]) - weights @ levels(pools)
+    return Network(table, weights, rng.integers(-MAX_VOTE, MAX_VOTE + 1, (units, classes), np.int32))
 
 
 def _jet(rng: np.random.Generator, capacity: Capacity, geometry: Geometry) -> Jet:

@@ -40,10 +40,10 @@ def header(kind: Packet, count: int, tag: int) -> int:
 
 
 def checksum(beats: Beats) -> int:
-    """Fletcher's two sums, of each beat's halves combined."""
+    """Fletcher's two sums, of each beat's halves combined. A beat counts an odd number of times, so no bit is lost."""
     halves = beats.view(np.uint32)
     running = np.cumsum(halves[0::2] ^ halves[1::2], dtype=np.uint32)
-    return int(running[-1]) ^ int(running.sum(dtype=np.uint32))
+    return (int(running[-1]) + 2 * int(running.sum(dtype=np.uint32))) % 2**32
 
 
 def model_packet(design: Design, tables: Mapping[str, Columns]) -> Beats:

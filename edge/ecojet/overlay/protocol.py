@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ecojet.model.capacity import Capacity
 
 MAGIC = int.from_bytes(b"ECOJ", "big")
-REVISION = 1
+REVISION = 2
 """Of everything in this package that the gateware is generated from."""
 
 CORE_CELL, DMA_CELL = "core", "dma"

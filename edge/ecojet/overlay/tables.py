@@ -6,6 +6,7 @@ from enum import IntEnum
 from ecojet.model.checks import INT16_MAX, INT16_MIN, INT32_MAX
 from ecojet.model.forest import MAX_SCORE
 from ecojet.model.geometry import MAX_CELL_HEIGHT, MAX_SIDE, MAX_WORKING_SIDE
+from ecojet.model.network import MAX_BIAS, MAX_SHIFT, MAX_VOTE, MAX_WEIGHT
 from ecojet.model.taps import TapKind
 from ecojet.overlay.design import POOL_BANKS, Design, divided_up
 
@@ -72,6 +73,8 @@ def table_layouts(design: Design) -> dict[str, TableLayout]:
         "last_in_group": range(capacity.trees),
         "grouped": FLAG,
         "last_class": label,
+        "last_place": range(design.bank_depths[0]),
+        "last_unit": range(max(capacity.units, 1)),
     }
     jet = {
         "plane": range(capacity.channels),
@@ -97,7 +100,7 @@ def table_layouts(design: Design) -> dict[str, TableLayout]:
         **_for_each(POOL_BANKS, kind=range(NO_POOL + 1)),
     }
     bound = {"tap": range(POOL_BANKS * design.bank_span), "low": INT16, "high": INT16, "shift": range(16)}
-    bound |= {"cap": range(INT16_MAX + 1), "anomaly": FLAG, "last": FLAG}
+    bound |= {"cap": range(INT16_MAX + 1), "anomaly": FLAG, "rebuilt": FLAG, "last": FLAG}
     return {
         "settings": TableLayout(1, settings),
         "jets": TableLayout(capacity.jets, jet),
@@ -113,7 +116,23 @@ def table_layouts(design: Design) -> dict[str, TableLayout]:
         "leaves": TableLayout(capacity.trees << capacity.depth, {"label": label, "value": INT16}),
         "weights": TableLayout(capacity.trees, {"weight": SCORE}),
         "biases": TableLayout(capacity.classes, {"bias": SCORE}),
+        **(_network_layouts(design) if capacity.units else {}),
     }
+
+
+def _network_layouts(design: Design) -> dict[str, TableLayout]:
+    """A row of weights belongs to the pool at that place in its bank, if one was taken."""
+    units, classes = design.capacity.units, design.capacity.classes
+    weights = TableLayout(design.bank_depths[0], {**_for_each(units, weight=_either_way(MAX_WEIGHT)), "taken": FLAG})
+    return {
+        **{f"unit_weights_{bank}": weights for bank in range(POOL_BANKS)},
+        "units": TableLayout(units, {"bias": _either_way(MAX_BIAS), "shift": range(MAX_SHIFT + 1)}),
+        "unit_votes": TableLayout(units, _for_each(classes, vote=_either_way(MAX_VOTE))),
+    }
+
+
+def _either_way(peak: int) -> range:
+    return range(-peak, peak + 1)
 
 
 def _for_each(count: int, **fields: range) -> dict[str, range]:

@@ -1,23 +1,25 @@
-"""The same model as one would write it with OpenCV, numpy and LightGBM's predictor, tuned as far as they go.
+"""The same model as one would write it with OpenCV, numpy and a tree library, tuned as far as they go.
 
 Everything that can be is prepared once: kernels, buffers and indices. All jets share one stack, so that each
 pool is a single vectorised call. Its results are the reference's, bit for bit.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import cv2
-import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
 from ecojet.backends import reference
 from ecojet.backends.kernel_abi import cell_numbers, level_side, level_starts
 from ecojet.frames import Frame
-from ecojet.model.forest import LEAF, Forest
+from ecojet.model.forest import Forest
 from ecojet.model.jet import Jet, Plane, weights
 from ecojet.model.jet_model import JetModel
+from ecojet.model.network import MAX_ACTIVATION, REBUILD_SHIFT, VOTE_SHIFT, Network
 from ecojet.model.taps import POOL_KINDS, TapKind, is_point
+from ecojet_host.bench.peer_trees import LightGbmTrees, Trees
 
 Array = NDArray[Any]
 
@@ -25,7 +27,7 @@ EXACT_IN_FLOAT32 = 2**22
 
 
 class OpenCvModel:
-    def __init__(self, model: JetModel) -> None:
+    def __init__(self, model: JetModel, predictor: Callable[[Forest, int], Trees] = LightGbmTrees) -> None:
         self._model, geometry, taps = model, model.geometry, model.taps
         pooled = model.pooled_jets
         order = [*pooled, *(index for index in range(len(model.jets)) if index not in pooled)]
@@ -51,7 +53,8 @@ class OpenCvModel:
         cells = cell_numbers(geometry, pools)
         self._pool_at = np.ravel_multi_index((cells, pools["kind"], layer[~self._pointed]), self._pools.shape)
         self._shifts = np.ascontiguousarray(pools["shift"])
-        self._trees = _Predictor(model.forest, len(taps)) if model.forest.n_trees else None
+        self._trees = predictor(model.forest, len(taps)) if model.forest.n_trees else None
+        self._network = _BlasNetwork(model.network) if model.network else None
 
     def run(self, frame: Frame) -> list[int]:
         model = self._model
@@ -61,9 +64,13 @@ class OpenCvModel:
         self._pool()
         values[~self._pointed] = self._pools.take(self._pool_at) >> self._shifts
         if model.anomaly:
-            scores = [model.anomaly.limit, int(reference.excess(model.anomaly, values).sum())]
+            watched = values.copy()
+            if self._network:
+                watched[~self._pointed] = self._network.residuals(values[~self._pointed])
+            scores = [model.anomaly.limit, int(reference.excess(model.anomaly, watched).sum())]
         else:
-            scores = self._trees.scores(values) if self._trees else list(model.forest.bias)
+            tallies = self._trees(values) if self._trees else np.array(model.forest.bias)
+            scores = (tallies + self._network.votes(values[~self._pointed]) if self._network else tallies).tolist()
         return [*scores, int(reference.excess(model.familiarity, values).sum())]
 
     def _planes(self, frame: Frame) -> list[Array]:
@@ -127,54 +134,20 @@ def _kernels(jet: Jet) -> tuple[Array, Array]:
     return along_x, along_y / 2**jet.shift
 
 
-class _Predictor:
-    """The model's trees as a LightGBM booster, whose leaves are the model's whole numbers."""
+class _BlasNetwork:
+    """In float64, which holds every sum exactly."""
 
-    def __init__(self, forest: Forest, n_taps: int) -> None:
-        self._forest, self._n_classes = forest, len(forest.bias)
-        texts, leaves = zip(*(_tree_text(forest, tree) for tree in range(forest.n_trees)), strict=True)
-        header = [
-            "tree\nversion=v4\nnum_class=1\nnum_tree_per_iteration=1\nlabel_index=0",
-            f"max_feature_idx={n_taps - 1}\nobjective=regression",
-            "feature_names=" + " ".join(f"t{tap}" for tap in range(n_taps)),
-            "feature_infos=" + " ".join(["none"] * n_taps),
-        ]
-        self._booster = lightgbm.Booster(model_str="\n".join([*header, "", *texts, "end of trees\n"]))
-        self._first_leaf = np.cumsum([0, *map(len, leaves)])[:-1]
-        nodes = forest.nodes[np.concatenate(leaves)]
-        group = np.repeat(np.arange(forest.n_trees) // (forest.n_trees // forest.n_groups), list(map(len, leaves)))
-        self._slots, self._votes = group * self._n_classes + nodes["label"], nodes["value"].astype(np.float64)
+    def __init__(self, network: Network) -> None:
+        self._weights, self._votes = network.weights.astype(float), network.votes.astype(float)
+        self._biases, self._scales = network.units["bias"].astype(float), 0.5 ** network.units["shift"]
 
-    def scores(self, values: Array) -> list[int]:
-        forest, row = self._forest, values.astype(np.float64)[None]
-        leaves = self._first_leaf + self._booster.predict(row, pred_leaf=True, num_threads=1)[0]
-        scores = np.bincount(self._slots[leaves], self._votes[leaves], forest.n_groups * self._n_classes)
-        if forest.group_weights:
-            winners = scores.reshape(forest.n_groups, -1).argmax(axis=1)
-            scores = np.bincount(winners, forest.group_weights, self._n_classes)
-        return (scores + forest.bias).astype(np.int64).tolist()
+    def votes(self, pools: Array) -> Array:
+        return (self._activations(reference.levels(pools)) @ self._votes).astype(np.int64) >> VOTE_SHIFT
 
+    def residuals(self, pools: Array) -> Array:
+        levels = reference.levels(pools)
+        return levels - ((self._activations(levels) @ self._weights).astype(np.int64) >> REBUILD_SHIFT)
 
-def _tree_text(forest: Forest, tree: int) -> tuple[str, list[int]]:
-    """One tree in LightGBM's text format, and the nodes that are its leaves."""
-    nodes, reached = forest.nodes, [tree]
-    for index in reached:
-        if nodes["tap"][index] != LEAF:
-            reached += [int(nodes["left"][index]), int(nodes["left"][index]) + 1]
-    branches = [index for index in reached if nodes["tap"][index] != LEAF]
-    leaves = [index for index in reached if nodes["tap"][index] == LEAF]
-    number = {index: place for place, index in enumerate(branches)} | {
-        index: ~place for place, index in enumerate(leaves)
-    }
-    fields = {
-        "num_leaves": [len(leaves)],
-        "num_cat": [0],
-        "split_feature": nodes["tap"][branches],
-        "threshold": nodes["value"][branches] - 0.5,
-        "decision_type": [0] * len(branches),
-        "left_child": [number[left] for left in nodes["left"][branches]],
-        "right_child": [number[left + 1] for left in nodes["left"][branches]],
-        "leaf_value": nodes["value"][leaves],
-    }
-    lines = [f"{name}={' '.join(map(str, values))}" for name, values in fields.items()]
-    return "\n".join([f"Tree={tree}", *lines, "", ""]), leaves
+    def _activations(self, levels: Array) -> Array:
+        sums = (self._weights @ levels.astype(float) + self._biases) * self._scales
+        return np.minimum(np.maximum(np.floor(sums), 0), MAX_ACTIVATION)

@@ -10,17 +10,20 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import ecojet
-from ecojet.evaluation import Evaluation, true_labels
-from ecojet.frames.folders import find_labelled
-from ecojet.frames.prepare import prepare
+from ecojet.evaluation import true_labels
 from ecojet.model.file import read_jet_model
-from ecojet_host.training.augment import relit
+from ecojet.model.jet_model import JetModel
+from ecojet_host.bench.sets import Photos, photo_set
+from ecojet_host.drifts import HARSH, TURNED, UNCHANGED, USUAL, Change, figures_under
+from ecojet_host.training.settings import Settings
+from ecojet_host.training.trainer import train
 
-GAINS = {"as_stored": 1.0, "less_light": 0.85, "more_light": 1.15}
+FEW_A_CLASS = 20
 
 
 def train_timed(folder: Path, model: Path, *options: str) -> dict[str, float]:
@@ -36,36 +39,46 @@ def train_timed(folder: Path, model: Path, *options: str) -> dict[str, float]:
     return {"train_s": round(time.monotonic() - started), "train_mb": round(usage.ru_maxrss / 1024)}
 
 
-def judge_under_light(model: ecojet.Model, folder: Path) -> dict[str, dict[str, Any]]:
-    files = find_labelled(folder, "test")
-    frames = [prepare(ecojet.read_photo(path), model.definition.geometry.frame) for path in files.paths]
-    truth = true_labels(model.definition, files.labels)
-    results = {}
-    for name, gain in GAINS.items():
-        lit = [relit(frame, gain) for frame in frames]
-        results[name] = Evaluation(model.definition.decision, truth, model.classify_many(lit)).summary()
-        del results[name]["confusion"]
-    return results
+def judged(model: JetModel, test: Photos, changes: Mapping[str, Change]) -> dict[str, dict[str, Any]]:
+    figures = figures_under(changes, ecojet.Model(model), test.frames.__getitem__, true_labels(model, test.labels))
+    return {name: {key: each[key] for key in each if key != "confusion"} for name, each in figures.items()}
+
+
+def few(photos: Photos) -> Photos:
+    return photos.at_most(FEW_A_CLASS * len(set(photos.labels)))
+
+
+def default_figures(folder: Path, models: Path, method: str = Settings.method) -> dict[str, Any]:
+    runs, test, figures = {method: folder}, photo_set(folder).test, {}
+    if method == "pooled" and (folder / "train/good").is_dir():
+        runs["good-only"] = folder / "train/good"
+    for name, photos in runs.items():
+        path = models / f"{folder.name}-{name}.ecojet"
+        cost = train_timed(photos, path, "--method", method)
+        figures[name] = cost | judged(read_jet_model(path), test, UNCHANGED | USUAL | HARSH | TURNED)
+    return figures
+
+
+def harder_figures(folder: Path) -> dict[str, Any]:
+    public = photo_set(folder)
+    cases = {"few": (few(public.train), Settings(), UNCHANGED), "rotate": (public.train, Settings(rotate=True), TURNED)}
+    return {
+        name: judged(train(photos.source(), *photos.numbered(), settings), public.test, changes)
+        for name, (photos, settings, changes) in cases.items()
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", metavar="SET", nargs="+", type=Path)
     parser.add_argument("-o", "--output", type=Path, default=Path("build"), help="where the models go")
-    parser.add_argument("--method", default="pooled")
+    parser.add_argument("--method", default=Settings.method)
     arguments = parser.parse_args()
     arguments.output.mkdir(parents=True, exist_ok=True)
     for folder in arguments.sets:
-        runs = {f"{folder.name}-{arguments.method}": folder}
-        if arguments.method == "pooled" and (folder / "train/good").is_dir():
-            runs[f"{folder.name}-good-only"] = folder / "train/good"
-        for name, photos in runs.items():
-            path = arguments.output / f"{name}.ecojet"
-            cost = train_timed(photos, path, "--method", arguments.method)
-            print(
-                json.dumps({"model": name, **cost, **judge_under_light(ecojet.Model(read_jet_model(path)), folder)}),
-                flush=True,
-            )
+        print(
+            json.dumps({"set": folder.name, **default_figures(folder, arguments.output, arguments.method)}), flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ from ecojet.errors import BackendError
 from ecojet.machine import MACHINE
 from ecojet_host.kernels.planes import build_planes
 from ecojet_host.kernels.pools import build_pools
-from ecojet_host.kernels.trees import TableInput, build_outputs
+from ecojet_host.kernels.tables import TableInput
+from ecojet_host.kernels.trees import build_outputs
 
 AVX2 = "x86-64-linux-sse41-avx-avx2-fma-f16c"
 MACHINES = {

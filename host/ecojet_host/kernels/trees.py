@@ -4,34 +4,9 @@ import halide as hl
 
 from ecojet.backends import kernel_abi as abi
 from ecojet.model.taps import POOL_KINDS
+from ecojet_host.kernels.network import NetworkStages
+from ecojet_host.kernels.tables import TableInput, on_stack, promised, shifted
 from ecojet_host.kernels.vectors import total
-
-
-class TableInput:
-    def __init__(self, name: str) -> None:
-        self._columns = abi.TABLES[name].names or ()
-        self.buffer = hl.ImageParam(hl.Int(32), 2, name)
-        self.buffer.dim(0).set_bounds(0, len(self._columns))
-        self.buffer.dim(1).set_min(0).set_stride(len(self._columns))
-        self.count = self.buffer.dim(1).extent()
-
-    def __getitem__(self, key: tuple[hl.Expr, str]) -> hl.Expr:
-        row, column = key
-        return self.buffer[self._columns.index(column), _index(row, self.count)]
-
-
-def _index(value: hl.Expr, count: hl.Expr | int) -> hl.Expr:
-    """A model's own checks keep every index in range, so the kernel spends nothing on them."""
-    return hl.unsafe_promise_clamped(value, 0, count - 1)
-
-
-def _shifted(value: hl.Expr, shift: hl.Expr) -> hl.Expr:
-    return value >> hl.u32(shift)  # a signed count would be tested for its sign
-
-
-def _on_stack(*funcs: hl.Func) -> None:
-    for func in funcs:
-        func.compute_root().store_in(hl.MemoryType.Stack)
 
 
 def build_outputs(
@@ -41,25 +16,29 @@ def build_outputs(
     index, listed = hl.Var("index"), tables["pools"]
     pooled = hl.Func("pooled")
     value = pools[
-        _index(listed[index, "jet"], len(spec.pooled_jets)),
-        _index(listed[index, "kind"], len(POOL_KINDS)),
-        _index(listed[index, "cell"], abi.level_starts(spec.geometry)[-1]),
+        promised(listed[index, "jet"], len(spec.pooled_jets)),
+        promised(listed[index, "kind"], len(POOL_KINDS)),
+        promised(listed[index, "cell"], abi.level_starts(spec.geometry)[-1]),
     ]
-    pooled[index] = _shifted(value, listed[index, "shift"])
-    _on_stack(pooled)
+    pooled[index] = shifted(value, listed[index, "shift"])
+    on_stack(pooled)
 
     classify = hl.Func("classify")
     leaves = _walk_trees(spec, planes, pooled, tables, settings)
     classify[index] = tables["starts"][index, "score"]
     classify.output_buffer().dim(0).set_min(0)
     _add_votes(classify, leaves, tables, settings)
+    if spec.has_network and not spec.rebuilds:
+        NetworkStages(pooled, tables).add_votes(classify)
 
     bounds = tables["bounds"]
     each = hl.RDom([hl.Range(0, bounds.count)])
-    value = pooled[_index(bounds[each.x, "tap"], listed.count)]
+    tap, n_outputs = promised(bounds[each.x, "tap"], listed.count), tables["starts"].count
+    value, output = pooled[tap], promised(bounds[each.x, "output"], n_outputs)
+    if spec.rebuilds:
+        value = hl.select(output == n_outputs - 1, hl.i32(value), NetworkStages(pooled, tables).residuals()[tap])
     outside = hl.max(bounds[each.x, "low"] - value, value - bounds[each.x, "high"], 0)
-    output = _index(bounds[each.x, "output"], tables["starts"].count)
-    classify[output] += hl.min(_shifted(outside, bounds[each.x, "shift"]), bounds[each.x, "cap"])
+    classify[output] += hl.min(shifted(outside, bounds[each.x, "shift"]), bounds[each.x, "cap"])
     return classify
 
 
@@ -76,9 +55,9 @@ def _walk_trees(
     at[tree] = tree
     if not spec.points:
         step = hl.RDom([hl.Range(0, settings["depth"])])
-        at[tree] = child(at[tree], pooled[_index(nodes[at[tree], "tap"], n_pools)]) + 0 * step.x
+        at[tree] = child(at[tree], pooled[promised(nodes[at[tree], "tap"], n_pools)]) + 0 * step.x
         at.update().reorder(tree, step.x)
-        _on_stack(at)
+        on_stack(at)
         return at
     # A reduction cannot feed the loop that it reads from, so here each step is a stage of its own.
     for _ in range(spec.points.depth):
@@ -86,11 +65,11 @@ def _walk_trees(
         point = hl.max(tap - n_pools, 0)
         dot = _jet_at_point(spec, spec.points, planes, tables, tree, point)
         value = hl.select(
-            tap < n_pools, pooled[hl.clamp(tap, 0, n_pools - 1)], _shifted(dot[tree], tables["points"][point, "shift"])
+            tap < n_pools, pooled[hl.clamp(tap, 0, n_pools - 1)], shifted(dot[tree], tables["points"][point, "shift"])
         )
         before, at = at, hl.Func("at")
         at[tree] = child(before[tree], value)
-        _on_stack(at)
+        on_stack(at)
         dot.compute_at(at, tree)
     return at
 
@@ -106,14 +85,14 @@ def _jet_at_point(
     """One jet at one pixel, unshifted, computed only when a tree asks for it."""
     points, weights = tables["points"], tables["weights"]
     lane = hl.RDom([hl.Range(0, window.width)])
-    x = _index(points[point, "x"], spec.geometry.width - window.width + 1) + lane.x
-    y = _index(points[point, "y"], spec.geometry.height - window.height + 1)
-    plane = _index(points[point, "plane"], spec.planes)
+    x = promised(points[point, "x"], spec.geometry.width - window.width + 1) + lane.x
+    y = promised(points[point, "y"], spec.geometry.height - window.height + 1)
+    plane = promised(points[point, "plane"], spec.planes)
     word = hl.i16 if window.height <= 8 else hl.i32  # seven steps along y multiply 255 by at most 128
 
     def weight(column: str, offset: hl.Expr | int) -> hl.Expr:
         return weights.buffer[
-            0, _index(points[point, column], weights.count - max(window.width, window.height) + 1) + offset
+            0, promised(points[point, column], weights.count - max(window.width, window.height) + 1) + offset
         ]
 
     column = total(word(planes[x, y + row, plane]) * word(weight("y_weights", row)) for row in range(window.height))
@@ -133,8 +112,8 @@ def _add_votes(
     vote = tables["nodes"][leaves[group * settings["group_size"] + member.x], "vote"]
     tally = hl.Func("tally")
     tally[label, group] = 0
-    tally[_index(vote & 0xFFFF, n_classes), group] += vote >> 16
-    _on_stack(tally)
+    tally[promised(vote & 0xFFFF, n_classes), group] += vote >> 16
+    on_stack(tally)
 
     direct = hl.RDom([hl.Range(0, n_classes * (1 - settings["grouped"]))])
     classify[direct.x] += tally[direct.x, 0]
@@ -142,4 +121,4 @@ def _add_votes(
     voter = hl.RDom([hl.Range(0, groups.count * settings["grouped"])])
     winner = hl.Func("winner")
     winner[group] = hl.argmax(rival, tally[rival.x, group])[0]
-    classify[_index(winner[voter.x], n_classes)] += groups[voter.x, "weight"]
+    classify[promised(winner[voter.x], n_classes)] += groups[voter.x, "weight"]

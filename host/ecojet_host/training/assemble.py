@@ -14,6 +14,7 @@ from ecojet.model.forest import LEAF, NODE, Forest
 from ecojet.model.geometry import Geometry
 from ecojet.model.jet import Jet
 from ecojet.model.jet_model import JetModel
+from ecojet.model.network import Network
 from ecojet.model.verdict import Decision
 
 
@@ -61,12 +62,14 @@ def assemble(
     familiarity: Envelope,
     decision: Decision,
     anomaly: Envelope | None = None,
+    network: Network | None = None,
 ) -> JetModel:
-    """`jets` and `taps` may hold repeats, and entries that nothing reads."""
+    """`jets` and `taps` may hold entries that nothing reads and, unless a network reads them all, repeats."""
     nodes = forest.nodes.copy()
     branches = nodes["tap"] != LEAF
     envelopes = [replace(each, bounds=each.bounds.copy()) for each in (familiarity, anomaly) if each]
-    read = taps[np.concatenate([nodes["tap"][branches], *(each.bounds["tap"] for each in envelopes)])]
+    weighed = np.arange(len(taps) if network else 0)
+    read = taps[np.concatenate([nodes["tap"][branches], *(each.bounds["tap"] for each in envelopes), weighed])]
 
     kept_jets = sorted({jets[index] for index in set(read["jet"].tolist())})
     read["jet"] = np.array([kept_jets.index(jet) if jet in kept_jets else -1 for jet in jets])[read["jet"]]
@@ -75,4 +78,7 @@ def assemble(
     for envelope in envelopes:
         envelope.bounds["tap"], numbers = np.split(numbers, [len(envelope.bounds)])
     familiarity, anomaly = envelopes[0], envelopes[1] if anomaly else None
-    return JetModel(geometry, tuple(kept_jets), kept_taps, replace(forest, nodes=nodes), familiarity, decision, anomaly)
+    if network:
+        network = replace(network, weights=network.weights.take(np.argsort(numbers), axis=1))
+    forest = replace(forest, nodes=nodes)
+    return JetModel(geometry, tuple(kept_jets), kept_taps, forest, familiarity, decision, anomaly, network=network)

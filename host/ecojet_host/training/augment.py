@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import cv2
@@ -17,7 +17,9 @@ from ecojet_host.training.photos import Indices, PhotoSet
 
 SYMMETRIES = ("left-right", "top-bottom")
 NOISE_SAMPLES = 2**21
+NOISE_STEPS = 4
 LEAST_BLUR = 0.25  # less changes no pixel
+FAR_SHIFT, LONGEST_SMEAR = 0.17, 0.04
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Drift:
     shift: float = 0.04
     blur: float = 1.0
     noise: float = 5.0
+    harsh: float = 0
+    """The share of copies that are shifted far, and again the share that are smeared by motion."""
     rotate: float = 0
     """The share of copies that are turned to any angle."""
     symmetries: tuple[str, ...] = ()
@@ -64,59 +68,51 @@ def working_copy(photos: PhotoSet, geometry: Geometry, photo: int, number: int, 
         return (block_sums(sums, further) >> geometry.bin_shift).astype(np.uint8)
 
     rng = np.random.default_rng([seed, photo, number])
-    gain, blur, noise, *pose = rng.uniform(-1, 1, 9).tolist()
+    gain, blur, noise, smear, smeared, *pose = rng.uniform(-1, 1, 13).tolist()
     moved = _posed(sums, drift, *pose)
     # Half the copies stay sharp and half stay clean, as most frames on a line do.
-    blur, noise = blur * drift.blur / stored, max(noise, 0) * drift.noise / stored
-    if blur > LEAST_BLUR:
-        moved = cv2.GaussianBlur(moved.astype(np.float32), (5, 5), blur)
-    start = rng.integers(NOISE_SAMPLES - sums.size)
-    grain = _unit_noise()[start : start + sums.size].reshape(sums.shape)
+    if (blur := blur * drift.blur / stored) > LEAST_BLUR:
+        moved = cv2.GaussianBlur(moved, (5, 5), blur)
+    if abs(smeared) < drift.harsh:
+        lengths = [int(abs(smear) * LONGEST_SMEAR * side) | 1 for side in moved.shape[1::-1]]
+        moved = cv2.blur(moved, (lengths[0], 1) if smear > 0 else (1, lengths[1]))
     halvings = further.bit_length() - 1
     # OpenCV rounds, each halving by 1/8 too much, where binning shifts down.
     floor = (1 / geometry.binning**2 - 1) / 2 - halvings / 8
-    scale = (1 + gain * drift.gain) / stored**2
-    lit = cv2.addWeighted(moved.astype(np.float32, copy=False), scale, grain, noise, floor, dtype=cv2.CV_8U)
+    lit = cv2.convertScaleAbs(moved, None, (1 + gain * drift.gain) / stored**2, max(floor, -0.499))
+    if noise > 0 and drift.noise:
+        start = rng.integers(NOISE_SAMPLES - sums.size)
+        sigma = math.ceil(noise * NOISE_STEPS) / NOISE_STEPS * drift.noise / stored
+        up, down = _noise(sigma)[:, start : start + sums.size].reshape(2, *sums.shape)
+        lit = cv2.subtract(cv2.add(lit, up), down)
     for _ in range(halvings):
         height, width = (side // 2 for side in lit.shape[:2])
         lit = cv2.resize(lit[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
     return lit  # type: ignore[return-value]
 
 
-def relit(frame: Frame, gain: float) -> Frame:
-    return cv2.convertScaleAbs(frame, alpha=gain)  # type: ignore[return-value]
-
-
-def _posed(
-    pixels: NDArray[Any],
-    drift: Drift,
-    across: float,
-    down: float,
-    right: float,
-    below: float,
-    turned: float,
-    turn: float,
-) -> NDArray[Any]:
+def _posed(pixels: NDArray[Any], drift: Drift, *chances: float) -> NDArray[Any]:
     """Mirrored, turned and shifted, by chances from -1 to 1."""
+    across, down, right, below, far, edge, turned, turn = chances
     for name, chance, axis in zip(SYMMETRIES, (across, down), (1, 0), strict=True):
         if chance > 0 and name in drift.symmetries:
             pixels = cv2.flip(pixels, axis)
     height, width = pixels.shape[:2]
+    shift = FAR_SHIFT if abs(far) < drift.harsh else drift.shift
     # By whole pixels, since interpolating would blur every copy.
-    right, below = round(right * drift.shift * width), round(below * drift.shift * height)
-    rotate = abs(turned) < drift.rotate
-    half_diagonal = math.ceil(math.hypot(width, height) / 2)
-    pad_x = abs(right) + (half_diagonal - width // 2 if rotate else 0)
-    pad_y = abs(below) + (half_diagonal - height // 2 if rotate else 0)
-    padded = cv2.copyMakeBorder(pixels, pad_y, pad_y, pad_x, pad_x, cv2.BORDER_REFLECT)
-    if not rotate:
-        return padded[pad_y - below :][:height, pad_x - right :][:, :width]
-    matrix = cv2.getRotationMatrix2D((pad_x + (width - 1) / 2, pad_y + (height - 1) / 2), 180 * turn, 1)
-    matrix[:, 2] += (right - pad_x, below - pad_y)
-    return cv2.warpAffine(padded, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
+    right, below = round(right * shift * width), round(below * shift * height)
+    # Nothing shows what lies beyond the photo, so the model must not learn one way of making it up.
+    border = cv2.BORDER_REFLECT if edge > 0 else cv2.BORDER_REPLICATE
+    if abs(turned) >= drift.rotate:
+        padded = cv2.copyMakeBorder(pixels, max(below, 0), max(-below, 0), max(right, 0), max(-right, 0), border)
+        return padded[max(-below, 0) :][:height, max(-right, 0) :][:, :width]
+    matrix = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), 180 * turn, 1)
+    matrix[:, 2] += (right, below)
+    return cv2.warpAffine(pixels, matrix, (width, height), borderMode=border)
 
 
-@cache
-def _unit_noise() -> NDArray[np.float32]:
-    """Drawing fresh noise for each copy would take longer than all the rest."""
-    return np.random.default_rng(0).standard_normal(NOISE_SAMPLES, np.float32)
+@lru_cache(maxsize=2 * NOISE_STEPS)
+def _noise(sigma: float) -> NDArray[np.uint8]:
+    """What to add and what to take away. Drawing fresh noise for each copy would take longer than all the rest."""
+    grain = np.rint(sigma * np.random.default_rng(0).standard_normal(NOISE_SAMPLES, np.float32))
+    return np.maximum([grain, -grain], 0).astype(np.uint8)

@@ -14,14 +14,27 @@ from ecojet_host.training.assemble import Branch, Leaf, Tree, flatten
 from ecojet_host.training.photos import Indices
 from ecojet_host.training.pool_reader import Values
 
-SCORE_SCALE = 1024
-"""Score units in one unit of log odds."""
-
 TAPS_A_TREE = 80
+BINS, PROBE_BINS = 63, 31
+
+
+def binned(values: Values, labels: Indices, bins: int, seed: int) -> lightgbm.Dataset:
+    """Binning takes longer than boosting, so models that share rows take subsets of one set."""
+    parameters = {
+        "max_bin": bins,
+        "bin_construct_sample_cnt": 600,
+        "feature_pre_filter": False,
+        "use_missing": False,
+        "enable_bundle": False,
+        "is_enable_sparse": False,
+        "seed": seed,
+        "verbose": -1,
+    }
+    return lightgbm.Dataset(values, labels, params=parameters).construct()
 
 
 class Boosted:
-    def __init__(self, values: Values, labels: Indices, n_classes: int, trees: int, depth: int, seed: int) -> None:
+    def __init__(self, rows: lightgbm.Dataset, n_classes: int, trees: int, depth: int, seed: int) -> None:
         self._n_classes = n_classes
         # With two classes one score is enough, and the first stays at zero.
         self._scored = [1] if n_classes == 2 else list(range(n_classes))
@@ -33,25 +46,19 @@ class Boosted:
             "num_leaves": 2**depth,
             "learning_rate": min(0.45, 2.5 / math.sqrt(rounds)),
             "extra_trees": True,
-            "feature_fraction": min(1, TAPS_A_TREE / values.shape[1]),
-            "min_data_in_leaf": max(2, min(20, len(values) // (20 * n_classes))),
+            "feature_fraction": min(1, TAPS_A_TREE / rows.num_feature()),
+            "min_data_in_leaf": max(2, min(20, rows.num_data() // (20 * n_classes))),
             "lambda_l2": 1,
             "max_delta_step": 4,
-            "max_bin": 63,
-            "bin_construct_sample_cnt": 600,
-            "feature_pre_filter": False,
-            "use_missing": False,
-            "enable_bundle": False,
-            "is_enable_sparse": False,
             "force_col_wise": True,
             "deterministic": True,
             "seed": seed,
-            "num_threads": 0,  # OpenMP's own choice, which joblib lowers inside its workers
             "verbose": -1,
+            "num_threads": 0,  # OpenMP's own choice, which joblib lowers inside its workers
         }
         with progress(None, "boosting trees", rounds) as bar:
             self._booster = lightgbm.train(
-                parameters, lightgbm.Dataset(values, labels), rounds, callbacks=[lambda _: bar.update()]
+                rows.get_params() | parameters, rows, rounds, callbacks=[lambda _: bar.update()]
             )
 
     def gains(self) -> NDArray[np.float64]:
@@ -65,10 +72,12 @@ class Boosted:
             chances = np.stack([1 - chances, chances], axis=1)
         return float(np.square(chances - np.eye(self._n_classes)[labels]).sum())
 
-    def forest(self) -> Forest:
+    def forest(self, score_scale: int) -> Forest:
+        """A unit of log odds becomes `score_scale`."""
+
         def convert(node: dict[str, Any], label: int) -> Tree:
             if "leaf_value" in node:
-                return Leaf(label, max(-INT16_MAX, min(INT16_MAX, round(node["leaf_value"] * SCORE_SCALE))))
+                return Leaf(label, max(-INT16_MAX, min(INT16_MAX, round(node["leaf_value"] * score_scale))))
             children = (convert(node[side], label) for side in ("left_child", "right_child"))
             return Branch.at_most(node["split_feature"], node["threshold"], *children)
 

@@ -61,7 +61,7 @@ def margin_for(bad_leads: Scores, max_escapes: float) -> int:
 
 
 def anomaly_limit(good_excesses: list[list[int]]) -> tuple[int, float]:
-    """The limit that holds in every row's light, and a confidence slope.
+    """The limit that holds under every row's drift, and a confidence slope.
 
     With no bad photo to calibrate on, a typical good part gets 0.99.
     """

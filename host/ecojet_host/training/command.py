@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise DatasetError(f"the options for a ViT do not apply to the {method} method")
     shared = {name: getattr(settings, name) for name in ("good", "max_escapes", "rotate", "seed")}
     if method == "vit" and replace(Settings("vit"), **shared) != settings:
-        raise DatasetError("--crop and the options for jets and trees do not apply to a ViT; add --method pooled")
+        raise DatasetError("--crop, --cluster and the options for jets do not apply to a ViT; add --method pooled")
     if events:
         train_recordings(arguments.folder, arguments.output, settings, vit, arguments.window)
     else:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ecojet.backends.reference import block_sums, cropped
 from ecojet.errors import DatasetError, FrameError
-from ecojet.frames import Frame, Pixels
+from ecojet.frames import Pixels
 from ecojet.frames.folders import raise_for_bad_files
 from ecojet.frames.prepare import prepare
 from ecojet.model.geometry import Box, FrameFormat, Geometry
@@ -50,9 +50,6 @@ class PhotoSet:
     """At the finest binning that the stock overlay holds."""
     sums: Sequence[NDArray[Any]]
     """Each crop's bins before their shift, so that any coarser binning is still exact."""
-
-    def frame(self, index: int) -> Frame:
-        return prepare(self.source.read(index), self.geometry.frame)
 
 
 class _Facts(NamedTuple):

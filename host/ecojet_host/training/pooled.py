@@ -1,19 +1,22 @@
-"""The `pooled` method: pick the jets and pools that are worth most, then boost trees on augmented copies."""
+"""The `pooled` method: pick the jets and pools that are worth most, then fit trees and a network to them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from ecojet.model.capacity import STOCK
+from ecojet.model.forest import Forest
 from ecojet.model.jet import Jet
 from ecojet.model.jet_model import JetModel
+from ecojet.model.network import Network
 from ecojet_host.training.assemble import assemble
 from ecojet_host.training.augment import Copies
-from ecojet_host.training.boosting import Boosted
+from ecojet_host.training.boosting import BINS, PROBE_BINS, Boosted, binned
 from ecojet_host.training.familiarity import familiarity_of, sentinel_jets
 from ecojet_host.training.job import Job
+from ecojet_host.training.network import FittedNetwork
 from ecojet_host.training.photos import Indices
-from ecojet_host.training.pool_reader import PoolReader, pool_taps
+from ecojet_host.training.pool_reader import PoolReader, Values, pool_taps
 from ecojet_host.training.recipe import (
     PROBE_COPIES,
     PROBE_DEPTH,
@@ -31,6 +34,7 @@ ROWS_A_PHOTO = (4, 60)
 MOST_COPIES = 150
 RANKING_TREES = 256
 SIBLING_DISCOUNT = 0.4
+SCORE_SCALE = 1024
 
 
 def fit_pooled(job: Job, recipe: Recipe, chosen: Indices) -> JetModel:
@@ -40,26 +44,41 @@ def fit_pooled(job: Job, recipe: Recipe, chosen: Indices) -> JetModel:
 
     def gains(reader: PoolReader) -> np.ndarray:
         values = reader.read_copies(photos, sample_copies, recipe.drift, settings.seed)
-        labels = photos.labels[sample_copies.photo]
-        return Boosted(values, labels, photos.n_classes, RANKING_TREES, PROBE_DEPTH, settings.seed).gains()
+        rows = binned(values, photos.labels[sample_copies.photo], PROBE_BINS, settings.seed)
+        return Boosted(rows, photos.n_classes, RANKING_TREES, PROBE_DEPTH, settings.seed).gains()
 
     every_jet = probe_reader(geometry)
     worth = np.bincount(every_jet.taps["jet"], gains(every_jet))
     jets = _best_jets(dict(zip(every_jet.jets, worth, strict=True)), sentinel_jets(geometry), settings.n_jets)
 
     taps = pool_taps(geometry, jets)
-    if len(taps) > STOCK.pool_taps:
+    if len(taps) > settings.taps:
         worth = gains(PoolReader(geometry, jets, taps))
         worth[taps["level"] == geometry.levels - 1] = np.inf  # familiarity reads these
-        taps = taps[np.sort(np.argsort(-worth, kind="stable")[: STOCK.pool_taps])]
+        taps = taps[np.sort(np.argsort(-worth, kind="stable")[: settings.taps])]
 
     rows = int(np.clip(ROWS, *np.multiply(ROWS_A_PHOTO, len(chosen))))
     copies = Copies.balanced(chosen, photos.labels, rows, MOST_COPIES)
     reader = PoolReader(geometry, jets, taps)
     values = reader.read_copies(photos, copies, recipe.drift, settings.seed)
     labels = photos.labels[copies.photo]
-    forest = Boosted(values, labels, photos.n_classes, settings.n_trees, settings.depth, settings.seed).forest()
-    return assemble(geometry, jets, taps, forest, familiarity_of(job, reader, copies, values), job.decision)
+    forest, network = _fit_judges(job, values, labels)
+    familiarity = familiarity_of(job, reader, copies, values)
+    return assemble(geometry, jets, taps, forest, familiarity, job.decision, network=network)
+
+
+def _fit_judges(job: Job, values: Values, labels: Indices) -> tuple[Forest, Network | None]:
+    """Each learns alone, so that their mistakes differ."""
+    settings, n_classes = job.settings, job.photos.n_classes
+    trees = Boosted(
+        binned(values, labels, BINS, settings.seed), n_classes, settings.n_trees, settings.depth, settings.seed
+    )
+    if not settings.units:
+        return trees.forest(SCORE_SCALE), None
+    network, bias = FittedNetwork(values, labels, n_classes, settings.units, settings.seed).rounded(SCORE_SCALE)
+    return replace(
+        trees.forest(SCORE_SCALE // 2), bias=bias
+    ), network  # trees are surer of themselves than they should be
 
 
 def _best_jets(worth: dict[Jet, float], given: Sequence[Jet], count: int) -> list[Jet]:

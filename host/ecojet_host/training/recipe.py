@@ -5,20 +5,21 @@ can be anywhere. So each is tried, and judged on photos that its small model did
 """
 
 import math
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 
 import numpy as np
+from joblib import delayed
 
 from ecojet.model.geometry import Geometry
 from ecojet_host.progress import stage
 from ecojet_host.training.augment import SYMMETRIES, Copies, Drift
-from ecojet_host.training.boosting import Boosted
+from ecojet_host.training.boosting import PROBE_BINS, Boosted, binned
 from ecojet_host.training.framing import candidate_geometries
 from ecojet_host.training.job import Job
 from ecojet_host.training.photos import Indices
 from ecojet_host.training.pool_reader import PoolReader, candidate_jets, pool_taps
 from ecojet_host.training.splits import folds, subsample
+from ecojet_host.training.spread import spread
 
 PROBE_PHOTOS = 1200
 PROBE_ROWS = 5000
@@ -31,6 +32,7 @@ JUDGED_COPIES = 3
 USUAL_PIXELS = 100 * 100
 # A probe's error moves by about 7% from seed to seed. Dropping a mirror, or leaving the usual size, must beat that.
 DOUBT = 1.12
+HARSH_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -43,16 +45,24 @@ def choose_recipe(job: Job, chosen: Indices) -> Recipe:
     geometries = candidate_geometries(job.photos.geometry, job.settings.binning)
     usual = min(geometries, key=lambda each: abs(math.log(each.width * each.height / USUAL_PIXELS)))
     sample = subsample(chosen, job.photos.labels, PROBE_PHOTOS, job.settings.seed)
+    errors: dict[Recipe, float] = {}
 
-    @cache
     def doubted_error(recipe: Recipe) -> float:
-        departures = (recipe.geometry != usual) + (recipe.drift.symmetries != SYMMETRIES)
-        return _probe_error(job, sample, recipe) * DOUBT**departures
+        return errors[recipe] * DOUBT ** ((recipe.geometry != usual) + (recipe.drift.symmetries != SYMMETRIES))
 
-    with stage("choosing poses"):
-        posed = min((Recipe(usual, drift) for drift in _poses(usual, job.settings.rotate)), key=doubted_error)
-    with stage("choosing the binning"):
-        return min((Recipe(geometry, posed.drift) for geometry in reversed(geometries)), key=doubted_error)
+    # Here, one probe already uses every core.
+    with spread(job.settings.cluster, job, threads=1) as parallel:
+
+        def best(recipes: list[Recipe]) -> Recipe:
+            new = [recipe for recipe in recipes if recipe not in errors]
+            errors.update(zip(new, parallel(delayed(_probe_error)(job, sample, each) for each in new), strict=True))
+            return min(recipes, key=doubted_error)
+
+        with stage("choosing poses"):
+            posed = best([Recipe(usual, drift) for drift in _poses(usual, job.settings.rotate)])
+        with stage("choosing the binning"):
+            geometry = best([Recipe(each, posed.drift) for each in reversed(geometries)]).geometry
+    return Recipe(geometry, replace(posed.drift, harsh=HARSH_SHARE))
 
 
 def probe_reader(geometry: Geometry, most_taps: int | None = None) -> PoolReader:
@@ -74,16 +84,17 @@ def _poses(geometry: Geometry, rotate: bool) -> list[Drift]:
 def _probe_error(job: Job, sample: Indices, recipe: Recipe) -> float:
     """Summed over held-out photos and some drifted copies of them, posed as the line will pose them."""
     photos, seed, labels = job.photos, job.settings.seed, job.photos.labels
-    splits = folds(sample, labels, job.groups, PROBE_FOLDS, seed)
     reader = probe_reader(recipe.geometry, PROBE_TAPS)
-    copies = Copies.balanced(sample, labels, PROBE_ROWS, PROBE_COPIES)
-    values = reader.read_copies(photos, copies, recipe.drift, seed)
+    copies, judged = Copies.balanced(sample, labels, PROBE_ROWS, PROBE_COPIES), Copies.of(sample, JUDGED_COPIES)
+    rows = binned(reader.read_copies(photos, copies, recipe.drift, seed), labels[copies.photo], PROBE_BINS, seed)
+    seen = reader.read_copies(photos, judged, Drift(rotate=job.settings.rotate), seed)
     error = 0.0
-    for kept, held_out in splits:
+    for kept, held_out in folds(sample, labels, job.groups, PROBE_FOLDS, seed):
         if len(held_out):
-            rows = np.isin(copies.photo, kept)
-            probe = Boosted(values[rows], labels[copies.photo[rows]], photos.n_classes, PROBE_TREES, PROBE_DEPTH, seed)
-            judged = Copies.of(held_out, JUDGED_COPIES)
-            seen = reader.read_copies(photos, judged, Drift(rotate=job.settings.rotate), seed)
-            error += probe.error(seen, labels[judged.photo])
+            trained_on = rows.subset(np.flatnonzero(np.isin(copies.photo, kept)).tolist()).construct()
+            probe, asked = (
+                Boosted(trained_on, photos.n_classes, PROBE_TREES, PROBE_DEPTH, seed),
+                np.isin(judged.photo, held_out),
+            )
+            error += probe.error(seen[asked], labels[judged.photo[asked]])
     return error

@@ -8,6 +8,8 @@ from ecojet.model.forest import MAX_DEPTH, MAX_TREES
 from ecojet.model.geometry import BINNINGS, Box
 from ecojet.model.jet import MAX_ORDER
 from ecojet.model.jet_model import MAX_JETS
+from ecojet.model.network import MAX_INPUTS, MAX_UNITS
+from ecojet.model.taps import POOL_KINDS
 
 JET_METHODS = ("pooled", "eco")
 METHODS = (*JET_METHODS, "vit")
@@ -29,10 +31,14 @@ class Settings:
     trees: int | None = None
     """In all for `pooled`; in each jet's forest for `eco`."""
     depth: int = STOCK.depth
+    taps: int = STOCK.pool_taps
+    units: int = STOCK.units
     max_delta: int = STOCK.delta
     max_sigma: int = STOCK.sigma
     population: int = 12
     patience: int = 3
+    cluster: str | None = None
+    """A Dask scheduler's address. It changes nothing in the model."""
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -46,6 +52,8 @@ class Settings:
         check_whole("the number of jets", self.n_jets, *((1, MAX_JETS - SENTINELS) if eco else (SENTINELS, CANDIDATES)))
         check_whole("the number of trees", self.n_trees, 1, MAX_TREES // self.n_jets if eco else MAX_TREES)
         check_whole("the depth", self.depth, 1, MAX_DEPTH if eco else MAX_POOLED_DEPTH)
+        check_whole("the number of taps", self.taps, len(POOL_KINDS) * (1 if eco else self.n_jets), MAX_INPUTS)
+        check_whole("the number of units", self.units, 0, MAX_UNITS)
         check_whole("the largest delta", self.max_delta, 0, MAX_ORDER // 2)
         check_whole("the largest sigma", self.max_sigma, 0, MAX_ORDER // 2 - self.max_delta)
         check_whole("the population", self.population, 2, 1000)

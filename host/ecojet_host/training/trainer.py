@@ -1,6 +1,7 @@
 """Training from start to end: load, hold out, fit, measure with the device's code, calibrate."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,10 +15,9 @@ from ecojet.evaluation import Evaluation
 from ecojet.model.capacity import STOCK
 from ecojet.model.jet_model import JetModel
 from ecojet.model.verdict import Verdict
-from ecojet.parallel import thread_map
+from ecojet_host.drifts import UNCHANGED, USUAL, verdicts_under
 from ecojet_host.progress import progress, stage
 from ecojet_host.training.anomaly import fit_anomaly
-from ecojet_host.training.augment import relit
 from ecojet_host.training.border import warn_if_border_tells
 from ecojet_host.training.calibrate import anomaly_limit, calibrated
 from ecojet_host.training.classes import require_enough, settle_classes
@@ -35,8 +35,6 @@ log = logging.getLogger(__name__)
 FOLDS = 5
 ENOUGH_HELD_OUT = 200
 ENOUGH_GOOD_OR_BAD = 60  # no escape in 60 bad parts bounds the rate at 5%
-# A limit set on the photos alone would reject many good parts at the first change in the light.
-ANOMALY_GAINS = (0.85, 1.15)
 
 Split = tuple[Indices, Indices]
 
@@ -51,20 +49,16 @@ def train(source: Source, classes: Sequence[str], labels: Indices, settings: Set
 
     splits = _enough(job, folds(everything, job.photos.labels, job.groups, FOLDS, settings.seed))
     fit = _method(job, splits[0][0], record)
-    verdicts: list[Verdict] = []
-    drifted: list[list[Verdict]] = [[] for _ in ANOMALY_GAINS]
+    measured: defaultdict[str, list[Verdict]] = defaultdict(list)
     for number, (kept, held_out) in enumerate(splits, 1):
         with stage(f"trial {number} of {len(splits)}"):
-            trial = fit(kept)
-            verdicts += _measure(job, trial, held_out)
-            if trial.anomaly:
-                for gain, under_gain in zip(ANOMALY_GAINS, drifted, strict=True):
-                    under_gain += _measure(job, trial, held_out, gain)
+            for change, verdicts in _measure(job, fit(kept), held_out).items():
+                measured[change] += verdicts
     with stage("final model"):
         model = fit(everything)
 
     truth = job.photos.labels[np.concatenate([held_out for _, held_out in splits])]
-    model, verdicts = _calibrate(model, verdicts, drifted, truth, settings)
+    model, verdicts = _calibrate(model, list(measured.values()), truth, settings)
     record["held_out"] = Evaluation(model.decision, [model.decision.labels[each] for each in truth], verdicts).summary()
     if excess := STOCK.exceeded_by(model):
         log.info("this model runs on the CPU, but is too large for the stock overlay (%s)", "; ".join(excess))
@@ -108,24 +102,28 @@ def _method(job: Job, first_kept: Indices, record: dict[str, Any]) -> Callable[[
     return partial(fit_pooled, job, recipe)
 
 
-def _measure(job: Job, model: JetModel, held_out: Indices, gain: float = 1) -> list[Verdict]:
+def _measure(job: Job, model: JetModel, held_out: Indices) -> dict[str, list[Verdict]]:
     """From the photos themselves, by the reference, which is quicker than compiling a kernel for one use."""
-    device = Model(model, "numpy")
-
-    def verdict(index: int) -> Verdict:
-        found = device.classify(relit(job.photos.frame(index), gain))
-        return found._replace(familiar=found.familiar and job.photos.source.is_familiar(index))
-
-    return list(progress(thread_map(verdict, held_out.tolist()), "measuring", len(held_out)))
+    # An anomaly limit set on the photos alone would reject many good parts at the first change in the light.
+    changes, source, numbers = UNCHANGED | USUAL if model.anomaly else UNCHANGED, job.photos.source, held_out.tolist()
+    measured = verdicts_under(changes, Model(model, "numpy"), source.read, progress(numbers, "measuring"))
+    return {
+        change: [
+            verdict._replace(familiar=verdict.familiar and source.is_familiar(number))
+            for number, verdict in zip(numbers, verdicts, strict=True)
+        ]
+        for change, verdicts in measured.items()
+    }
 
 
 def _calibrate(
-    model: JetModel, verdicts: list[Verdict], drifted: list[list[Verdict]], truth: Indices, settings: Settings
+    model: JetModel, measured: list[list[Verdict]], truth: Indices, settings: Settings
 ) -> tuple[JetModel, list[Verdict]]:
-    """The model with its margins set, and the held-out verdicts under them."""
+    """The model with its margins set, and the held-out verdicts under them. The first row has the unchanged photos."""
+    verdicts = measured[0]
     scores = np.array([verdict.scores for verdict in verdicts], np.int64)
     if model.anomaly:
-        limit, slope = anomaly_limit([[each.scores[1] for each in light] for light in (verdicts, *drifted)])
+        limit, slope = anomaly_limit([[each.scores[1] for each in row] for row in measured])
         scores[:, 0] = limit
         decision = replace(model.decision, confidence_slope=slope)
         model = replace(model, anomaly=replace(model.anomaly, limit=limit), decision=decision)

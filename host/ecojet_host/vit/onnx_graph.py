@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 from torch import Tensor, nn
 
 from ecojet.events.patches import LEVELS_A_SIGMA, PATCH_VALUES
+from ecojet_host.onnx_builder import OnnxBuilder
 from ecojet_host.vit.graph import Graph, array, quantised_rows, query_key_value
 from ecojet_host.vit.network import NORM_EPSILON, Block, Mlp, Network
 
-OPSET, IR_VERSION = 20, 9
 # AVX2 adds two products in 16 bits, and 2 x 255 x 63 fits. With 127 it would saturate, on some CPUs only.
 WEIGHT_LEVELS = 63
 
@@ -22,32 +22,17 @@ def to_onnx(network: Network) -> bytes:
 class _OnnxGraph(Graph[str]):
     def __init__(self, network: Network) -> None:
         super().__init__(network)
-        self._nodes: list[NodeProto] = []
-        self._constants: list[TensorProto] = []
+        self._builder = OnnxBuilder()
+        self._node = self._builder.node
 
     def serialised(self) -> bytes:
         self.logits()
-        self._nodes[-1].output[0] = "logits"
         inputs = [
             helper.make_tensor_value_info("patches", TensorProto.INT8, ["tokens", PATCH_VALUES]),
             helper.make_tensor_value_info("positions", TensorProto.INT32, ["tokens"]),
         ]
         output = helper.make_tensor_value_info("logits", TensorProto.FLOAT, [1, self.network.head.out_features])
-        graph = helper.make_graph(self._nodes, "dvs-vit", inputs, [output], self._constants)
-        opsets = [helper.make_opsetid("", OPSET)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="ecojet")
-        return model.SerializeToString()
-
-    def _node(self, operator: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> Any:
-        """An input that is no name becomes a constant."""
-        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
-        results = [f"{operator}{len(self._nodes)}.{index}" for index in range(outputs)]
-        self._nodes.append(helper.make_node(operator, names, results, **attributes))
-        return results[0] if outputs == 1 else results
-
-    def _constant(self, values: Any) -> str:
-        self._constants.append(numpy_helper.from_array(np.asarray(values), f"constant{len(self._constants)}"))
-        return self._constants[-1].name
+        return self._builder.model("dvs-vit", inputs, output)
 
     def _product(self, levels: str, scale: Any, zero: Any, weight: Tensor, bias: Tensor) -> str:
         """onnxruntime fuses this pattern into one kernel."""

@@ -30,7 +30,7 @@ class Loader(wiring.Component):
     i_beat: In(BEAT_BITS)
     o_checksum: Out(32)
 
-    LATENCY = 2
+    LATENCY = 3
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
@@ -44,7 +44,7 @@ class Loader(wiring.Component):
             m.d.sync += running.eq(running + (beat[:32] ^ beat[32:]))
         with m.If(strobe(m, valid)):
             m.d.sync += summed.eq(summed + running)
-        m.d.comb += self.o_checksum.eq(running ^ summed)
+        m.d.sync += self.o_checksum.eq(running + (summed << 1))
 
         in_section, section = Signal(), Signal(layout_of(SECTION), reset_less=True)
         row, word = Signal.like(tables.address), Signal(range(len(tables.beats)))

@@ -10,8 +10,9 @@ from ecojet.overlay.design import Design
 from ecojet.overlay.protocol import RESULT_HEAD, Fault
 from ecojet_overlays.gateware.envelopes import Envelopes
 from ecojet_overlays.gateware.intake import Ticket
-from ecojet_overlays.gateware.logic import count, credits, plus_if, registered, select, strobe, wire_up
+from ecojet_overlays.gateware.logic import count, credits, registered, select, strobe, wire_up
 from ecojet_overlays.gateware.memories import Tables, tap_write
+from ecojet_overlays.gateware.network import Network
 from ecojet_overlays.gateware.raster import FRAMES_IN_FLIGHT
 from ecojet_overlays.gateware.trees import TreeWalker, walk_latency
 from ecojet_overlays.gateware.votes import Action, Votes, order
@@ -44,7 +45,9 @@ class Judge(wiring.Component):
         m.submodules.votes = votes = Votes(design, self._tables, settings)
         m.submodules.envelopes = envelopes = Envelopes(design, self._tables)
         half, now, ends = Signal(), Signal(order(design)), Signal()
-        for reader in (walker, envelopes):
+        network = Network(design, self._tables, settings) if design.capacity.units else None
+        readers: list[Any] = [walker, envelopes, network]
+        for reader in filter(None, readers):
             wire_up(m, reader.i_writes, self.i_writes)
             m.d.comb += reader.i_half.eq(half)
 
@@ -61,6 +64,13 @@ class Judge(wiring.Component):
         ]
         has_taps = credits(m, FRAMES_IN_FLIGHT, self.i_taps_done, envelopes.i_start)
         has_scores = credits(m, 1, strobe(m, ends, walk_latency(design) + Votes.LATENCY), self.o_freed)
+
+        all_done, added = has_scores & envelopes.o_done, 0
+        if network:
+            m.submodules.network = network
+            m.d.comb += [network.i_start.eq(envelopes.i_start), network.i_label.eq(label)]
+            wiring.connect(m, network.rebuilding, envelopes.rebuilding)
+            all_done, added = all_done & network.o_done, network.o_score
 
         ticket, head_word = self.i_tickets.payload, Signal(range(len(RESULT_HEAD)))
         faults = Mux(ticket.short, int(Fault.SHORT), 0) | Mux(ticket.long, int(Fault.LONG), 0)
@@ -90,7 +100,7 @@ class Judge(wiring.Component):
                 with m.Elif(is_last_class):
                     m.d.comb += ends.eq(1)
                     m.next = "await scores"
-            with m.State("await scores"), m.If(has_scores & envelopes.o_done):
+            with m.State("await scores"), m.If(all_done):
                 m.d.comb += self.o_freed.eq(1)
                 m.d.sync += half.eq(~half)
                 m.next = "send head"
@@ -108,7 +118,9 @@ class Judge(wiring.Component):
                 m.d.comb += [word.valid.eq(1), word.ends.eq(1), word.data.eq(envelopes.o_familiarity)]
                 m.next = "clear"
 
-        score = registered(m, plus_if(votes.o_score, registered(m, label == ANOMALY_CLASS), envelopes.o_anomaly))
+        # A model with an anomaly envelope has no votes.
+        excess = Mux(registered(m, label == ANOMALY_CLASS), envelopes.o_anomaly, 0)
+        score = registered(m, votes.o_score + (excess | added))
         word = strobe(m, word, SEND_CLOCKS)
         m.d.comb += [
             self.o_sends.eq(word.valid),
