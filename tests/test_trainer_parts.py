@@ -11,8 +11,8 @@ from ecojet_host.training.boosting import BINS, Boosted, binned
 from ecojet_host.training.calibrate import ESCAPE_COST, calibrated, cheapest_margin, margin_for
 from ecojet_host.training.eco import Jets
 from ecojet_host.training.evolve import evolve
+from ecojet_host.training.judges import SCORE_SCALE
 from ecojet_host.training.network import FittedNetwork
-from ecojet_host.training.pooled import SCORE_SCALE
 
 LEADS = st.lists(st.integers(-30, 60), min_size=1, max_size=40)
 

@@ -65,12 +65,10 @@ class Boosted:
         """What each tap was worth."""
         return self._booster.feature_importance("gain").astype(np.float64)
 
-    def error(self, values: Values, labels: Indices) -> float:
-        """The summed Brier score: finer than right or wrong, yet one bad photo cannot swamp the rest."""
-        chances = np.asarray(self._booster.predict(values))
-        if self._n_classes == 2:
-            chances = np.stack([1 - chances, chances], axis=1)
-        return float(np.square(chances - np.eye(self._n_classes)[labels]).sum())
+    def log_odds(self, values: Values) -> NDArray[np.float64]:
+        found = np.zeros((len(values), self._n_classes))
+        found[:, self._scored] = np.reshape(self._booster.predict(values, raw_score=True), (len(values), -1))
+        return found
 
     def forest(self, score_scale: int) -> Forest:
         """A unit of log odds becomes `score_scale`."""

@@ -41,7 +41,7 @@ class Layers(NamedTuple):
 class FittedNetwork:
     def __init__(self, values: Values, labels: Indices, n_classes: int, units: int, seed: int) -> None:
         rng = np.random.default_rng(seed)
-        inputs = levels(np.arange(INT16_MIN, INT16_MAX + 1)).astype(np.int16)[values.view(np.uint16) ^ 0x8000]
+        inputs = _levels(values)
         self._sample = inputs[rng.permutation(len(inputs))[:ROWS_SAMPLED]].astype(np.float32)
         self._mean, deviation = self._sample.mean(axis=0), self._sample.std(axis=0)
         # A pool that hardly moves must not be magnified until its noise decides.
@@ -77,6 +77,11 @@ class FittedNetwork:
                 value -= rate * (1 - 0.99**step) ** 0.5 * mean / (np.sqrt(square) + 1e-8)
         return layers
 
+    def log_odds(self, values: Values) -> Floats:
+        layers, inputs = self._layers, (_levels(values) - self._mean) * self._scale
+        with one_blas_thread():
+            return np.maximum(inputs @ layers.weights + layers.biases, 0) @ layers.votes + layers.class_biases
+
     def rounded(self, score_scale: int) -> tuple[Network, tuple[int, ...]]:
         """And what it adds to each class's bias. A unit of log odds becomes `score_scale`."""
         layers = self._layers
@@ -89,6 +94,10 @@ class FittedNetwork:
         votes = layers.votes * ((score_scale << VOTE_SHIFT) * 2.0 ** units["shift"] / gains)[:, None]
         network = Network(units, weights, np.rint(votes).clip(-MAX_VOTE, MAX_VOTE).astype(np.int32))
         return network, tuple(round(score_scale * bias) for bias in layers.class_biases.tolist())
+
+
+def _levels(values: Values) -> Values:
+    return levels(np.arange(INT16_MIN, INT16_MAX + 1)).astype(np.int16)[values.view(np.uint16) ^ 0x8000]
 
 
 def _gradients(layers: Layers, batch: Floats, targets: Floats, kept: Floats) -> Layers:

@@ -1,22 +1,20 @@
 """The `pooled` method: pick the jets and pools that are worth most, then fit trees and a network to them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from ecojet.model.forest import Forest
 from ecojet.model.jet import Jet
 from ecojet.model.jet_model import JetModel
-from ecojet.model.network import Network
 from ecojet_host.training.assemble import assemble
 from ecojet_host.training.augment import Copies
 from ecojet_host.training.boosting import BINS, PROBE_BINS, Boosted, binned
 from ecojet_host.training.familiarity import familiarity_of, sentinel_jets
 from ecojet_host.training.job import Job
+from ecojet_host.training.judges import Judges
 from ecojet_host.training.network import FittedNetwork
 from ecojet_host.training.photos import Indices
-from ecojet_host.training.pool_reader import PoolReader, Values, pool_taps
+from ecojet_host.training.pool_reader import PoolReader, pool_taps
 from ecojet_host.training.recipe import (
     PROBE_COPIES,
     PROBE_DEPTH,
@@ -34,7 +32,6 @@ ROWS_A_PHOTO = (4, 60)
 MOST_COPIES = 150
 RANKING_TREES = 256
 SIBLING_DISCOUNT = 0.4
-SCORE_SCALE = 1024
 
 
 def fit_pooled(job: Job, recipe: Recipe, chosen: Indices) -> JetModel:
@@ -61,24 +58,12 @@ def fit_pooled(job: Job, recipe: Recipe, chosen: Indices) -> JetModel:
     copies = Copies.balanced(chosen, photos.labels, rows, MOST_COPIES)
     reader = PoolReader(geometry, jets, taps)
     values = reader.read_copies(photos, copies, recipe.drift, settings.seed)
-    labels = photos.labels[copies.photo]
-    forest, network = _fit_judges(job, values, labels)
+    labels, n_classes, seed = photos.labels[copies.photo], photos.n_classes, settings.seed
+    trees = Boosted(binned(values, labels, BINS, seed), n_classes, settings.n_trees, settings.depth, seed)
+    fitted = FittedNetwork(values, labels, n_classes, settings.units, seed) if settings.units else None
+    forest, network = Judges(trees, fitted).rounded()
     familiarity = familiarity_of(job, reader, copies, values)
     return assemble(geometry, jets, taps, forest, familiarity, job.decision, network=network)
-
-
-def _fit_judges(job: Job, values: Values, labels: Indices) -> tuple[Forest, Network | None]:
-    """Each learns alone, so that their mistakes differ."""
-    settings, n_classes = job.settings, job.photos.n_classes
-    trees = Boosted(
-        binned(values, labels, BINS, settings.seed), n_classes, settings.n_trees, settings.depth, settings.seed
-    )
-    if not settings.units:
-        return trees.forest(SCORE_SCALE), None
-    network, bias = FittedNetwork(values, labels, n_classes, settings.units, settings.seed).rounded(SCORE_SCALE)
-    return replace(
-        trees.forest(SCORE_SCALE // 2), bias=bias
-    ), network  # trees are surer of themselves than they should be
 
 
 def _best_jets(worth: dict[Jet, float], given: Sequence[Jet], count: int) -> list[Jet]:

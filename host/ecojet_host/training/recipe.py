@@ -16,6 +16,8 @@ from ecojet_host.training.augment import SYMMETRIES, Copies, Drift
 from ecojet_host.training.boosting import PROBE_BINS, Boosted, binned
 from ecojet_host.training.framing import candidate_geometries
 from ecojet_host.training.job import Job
+from ecojet_host.training.judges import Judges
+from ecojet_host.training.network import FittedNetwork
 from ecojet_host.training.photos import Indices
 from ecojet_host.training.pool_reader import PoolReader, candidate_jets, pool_taps
 from ecojet_host.training.splits import folds, subsample
@@ -27,9 +29,10 @@ PROBE_COPIES = 40
 PROBE_TAPS = 1200
 PROBE_TREES = 200
 PROBE_DEPTH = 5
+PROBE_UNITS = 32
 PROBE_FOLDS = 3
 JUDGED_COPIES = 3
-USUAL_PIXELS = 100 * 100
+USUAL_PIXELS = 120 * 120
 # A probe's error moves by about 7% from seed to seed. Dropping a mirror, or leaving the usual size, must beat that.
 DOUBT = 1.12
 HARSH_SHARE = 0.2
@@ -86,15 +89,18 @@ def _probe_error(job: Job, sample: Indices, recipe: Recipe) -> float:
     photos, seed, labels = job.photos, job.settings.seed, job.photos.labels
     reader = probe_reader(recipe.geometry, PROBE_TAPS)
     copies, judged = Copies.balanced(sample, labels, PROBE_ROWS, PROBE_COPIES), Copies.of(sample, JUDGED_COPIES)
-    rows = binned(reader.read_copies(photos, copies, recipe.drift, seed), labels[copies.photo], PROBE_BINS, seed)
+    values, truth, n_classes = (
+        reader.read_copies(photos, copies, recipe.drift, seed),
+        labels[copies.photo],
+        photos.n_classes,
+    )
+    rows = binned(values, truth, PROBE_BINS, seed)
     seen = reader.read_copies(photos, judged, Drift(rotate=job.settings.rotate), seed)
-    error = 0.0
+    error, units = 0.0, min(job.settings.units, PROBE_UNITS)
     for kept, held_out in folds(sample, labels, job.groups, PROBE_FOLDS, seed):
         if len(held_out):
-            trained_on = rows.subset(np.flatnonzero(np.isin(copies.photo, kept)).tolist()).construct()
-            probe, asked = (
-                Boosted(trained_on, photos.n_classes, PROBE_TREES, PROBE_DEPTH, seed),
-                np.isin(judged.photo, held_out),
-            )
-            error += probe.error(seen[asked], labels[judged.photo[asked]])
+            taught, asked = np.flatnonzero(np.isin(copies.photo, kept)), np.isin(judged.photo, held_out)
+            trees = Boosted(rows.subset(taught.tolist()).construct(), n_classes, PROBE_TREES, PROBE_DEPTH, seed)
+            network = FittedNetwork(values[taught], truth[taught], n_classes, units, seed) if units else None
+            error += Judges(trees, network).error(seen[asked], labels[judged.photo[asked]])
     return error
