@@ -42,11 +42,13 @@ def test_round_trip(kind, rng, path):
 
 
 @pytest.mark.parametrize("backend", ["numpy", pytest.param("native", marks=pytest.mark.host)])
-@pytest.mark.parametrize("name", ["pooled", "eco", "anomaly"])
-def test_stored_models_of_format_1_still_give_their_verdicts(name, backend):
+@pytest.mark.parametrize(
+    ("version", "name"), [(1, "pooled"), (1, "eco"), (1, "anomaly"), (3, "pooled"), (3, "anomaly")]
+)
+def test_stored_models_of_photos_still_give_their_verdicts(version, name, backend):
     folder = ROOT / "tests/stored"
-    model = ecojet.load(folder / f"format1-{name}.ecojet", backend)
-    expected = json.loads((folder / "format1-verdicts.json").read_text())[name]
+    model = ecojet.load(folder / f"format{version}-{name}.ecojet", backend)
+    expected = json.loads((folder / f"format{version}-verdicts.json").read_text())[name]
     for photo, (label, confidence, familiar, passes, scores) in expected.items():
         verdict = model.classify(ecojet.read_photo(folder / photo))
         assert verdict == (label, pytest.approx(confidence), familiar, passes, tuple(scores))

@@ -11,7 +11,7 @@ from ecojet_host.bench.sets import photo_set
 from ecojet_host.drifts import UNCHANGED, USUAL
 from helpers import PHOTOS, ecojet, needs_photos, rubbish_frames
 
-FLOORS = {"steel": 0.98, "coffee": 0.91, "dates": 0.94, "bottle": 0.90}
+FLOORS = {"steel": 0.985, "coffee": 0.91, "dates": 0.97, "bottle": 0.91}
 
 pytestmark = needs_photos
 
@@ -44,7 +44,9 @@ def trained(name, tmp_path, rng, *options, subfolder=""):
 def test_default_training(name, tmp_path, rng, request):
     if name == "dates":  # the tests on ARM use it too
         shutil.copy(request.getfixturevalue("dates_model"), tmp_path / "model")
-    accuracy = {light: figures["accuracy"] for light, figures in trained(name, tmp_path, rng).items()}
+    drifted = trained(name, tmp_path, rng)
+    accuracy = {change: figures["accuracy"] for change, figures in drifted.items()}
+    assert max(figures["unfamiliar"] for figures in drifted.values()) <= 0.05
     assert accuracy["as stored"] >= FLOORS[name]
     assert accuracy["as stored"] - min(accuracy.values()) <= 0.03
 

@@ -14,7 +14,7 @@ from ecojet.frames.decode import read_photo
 from ecojet.frames.prepare import prepare
 from ecojet.model.jet_model import JetModel
 from ecojet.model.verdict import Verdict
-from ecojet.parallel import thread_map
+from ecojet.parallel import batched_map
 
 UINT8 = np.dtype(np.uint8)
 BATCH_BYTES = 256 * 2**20
@@ -57,7 +57,7 @@ class Model:
 
     def classify_files(self, paths: Sequence[PathLike]) -> Iterator[Verdict | FrameError]:
         """A verdict for each photo, in order, or the error that names it. Photos are decoded on every core."""
-        return thread_map(self._classify_file, paths) if len(paths) > 1 else map(self._classify_file, paths)
+        return batched_map(self._classify_file, paths)
 
     def _classify_file(self, path: PathLike) -> Verdict | FrameError:
         try:

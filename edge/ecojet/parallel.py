@@ -2,11 +2,14 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+LARGEST_BATCH, BATCHES_A_CORE = 16, 4
 
 
 def usable_cores() -> int:
@@ -28,3 +31,12 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def batched_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """`thread_map` for small results of short work, where handing each item over would cost as much as the work."""
+    if len(items) < 2:
+        return map(function, items)
+    size = min(LARGEST_BATCH, len(items) // (BATCHES_A_CORE * usable_cores()) + 1)
+    batches = (items[start : start + size] for start in range(0, len(items), size))
+    return chain.from_iterable(thread_map(lambda batch: list(map(function, batch)), batches))

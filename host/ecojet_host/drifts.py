@@ -14,6 +14,7 @@ from ecojet.frames.prepare import prepare
 from ecojet.model.verdict import Verdict
 from ecojet.parallel import thread_map
 from ecojet_host.opencv import opencv_on_one_thread
+from ecojet_host.training.augment import noisy, rotated, shifted
 
 Change = Callable[[Frame, np.random.Generator], Any]
 
@@ -26,12 +27,8 @@ def _relit(gain: float, frame: Frame, _: object) -> Any:
 
 def _shifted(share: float, frame: Frame, rng: np.random.Generator) -> Any:
     """Towards one of the corners, by that share of each side."""
-    offsets = np.rint(rng.choice([-share, share], 2) * frame.shape[1::-1])
-    return _warped(frame, np.column_stack([np.eye(2), offsets]))
-
-
-def _noisy(sigma: float, frame: Frame, rng: np.random.Generator) -> Any:
-    return cv2.addWeighted(frame, 1, rng.standard_normal(frame.shape, np.float32), sigma, 0, dtype=cv2.CV_8U)
+    right, below = (round(rng.choice([-share, share]) * side) for side in frame.shape[1::-1])
+    return shifted(frame, right, below, cv2.BORDER_REPLICATE)
 
 
 def _smeared(frame: Frame, _: object) -> Any:
@@ -39,12 +36,7 @@ def _smeared(frame: Frame, _: object) -> Any:
 
 
 def _turned(frame: Frame, rng: np.random.Generator) -> Any:
-    centre = np.subtract(frame.shape[1::-1], 1) / 2
-    return _warped(frame, cv2.getRotationMatrix2D(centre.tolist(), rng.uniform(0, 360), 1))
-
-
-def _warped(frame: Frame, matrix: Any) -> Any:
-    return cv2.warpAffine(frame, matrix, frame.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+    return rotated(frame, rng.uniform(0, 360), 0, 0, cv2.BORDER_REPLICATE)
 
 
 UNCHANGED: dict[str, Change] = {"as stored": lambda frame, _: frame}
@@ -53,7 +45,7 @@ USUAL: dict[str, Change] = {
     "15% more light": partial(_relit, 1.15),
     "shift of 3%": partial(_shifted, 0.03),
     "blur of σ 0.8": lambda frame, _: cv2.GaussianBlur(frame, (0, 0), 0.8),
-    "noise of σ 4": partial(_noisy, 4),
+    "noise of σ 4": partial(noisy, 4),
 }
 HARSH: dict[str, Change] = {"shift of 15%": partial(_shifted, 0.15), "motion blur of 3%": _smeared}
 TURNED: dict[str, Change] = {"turned to any angle": _turned}

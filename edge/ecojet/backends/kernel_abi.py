@@ -33,11 +33,11 @@ TABLES = {
     "starts": columns("score"),
     "bounds": columns("tap", "low", "high", "shift", "cap", "output"),
     "units": UNIT,
-    "unit_weights": columns("pair"),
+    "unit_weights": np.dtype([("weight", "<i2")]),
     "unit_votes": columns("vote"),
 }
 """Taps are numbered pools first. A node's vote is a leaf's value << 16 | its class.
-Unit weights are int16, unit by unit, each padded to whole blocks. Unit votes are class by class."""
+Unit weights are unit by unit, each padded to whole blocks. Unit votes are class by class."""
 
 WEIGHTS_A_BLOCK = 64
 
@@ -146,7 +146,7 @@ def _network_tables(network: Network | None) -> dict[str, Table]:
     padded = np.pad(network.weights, [(0, 0), (0, -network.weights.shape[1] % WEIGHTS_A_BLOCK)])
     return {
         "units": np.ascontiguousarray(network.units),
-        "unit_weights": padded.astype("<i2").ravel().view(TABLES["unit_weights"]),
+        "unit_weights": _table("unit_weights", weight=padded.ravel()),
         "unit_votes": _table("unit_votes", vote=network.votes.T.ravel()),
     }
 
@@ -177,5 +177,5 @@ def _point_tables(model: JetModel, points: Table, window: PointWalk) -> dict[str
 
 
 def _table(name: str, **values: object) -> Table:
-    stacked = np.stack([np.asarray(values[column], np.int32) for column in TABLES[name].names or ()], axis=1)
-    return stacked.view(TABLES[name]).reshape(-1)
+    row = TABLES[name]
+    return np.stack([np.asarray(values[column], row[0]) for column in row.names or ()], axis=1).view(row).reshape(-1)

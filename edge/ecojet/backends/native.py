@@ -27,7 +27,7 @@ _Located = ctypes.c_size_t * 2
 
 
 class _Table(ctypes.Structure):
-    _fields_ = (("rows", ctypes.c_void_p), ("columns", ctypes.c_int32), ("count", ctypes.c_int32))
+    _fields_ = (("rows", ctypes.c_void_p), *((name, ctypes.c_int32) for name in ("columns", "count", "bits")))
 
 
 class _Program(ctypes.Structure):
@@ -50,7 +50,7 @@ class NativeBackend:
         program.arrays = abi.tables(model, spec)  # it points into them, so it keeps them alive
         for index, name in enumerate(abi.TABLES):
             table = program.arrays[name]
-            program.tables[index] = _Table(table.ctypes.data, table.itemsize // 4, len(table))
+            program.tables[index] = _Table(table.ctypes.data, len(table.dtype), len(table), 8 * table.dtype[0].itemsize)
         program.settings[:] = [abi.settings(model)[name] for name in abi.SETTINGS]
         self._program = ctypes.byref(program)
         self._row_type = ctypes.c_int32 * program.outputs

@@ -1,8 +1,12 @@
 """Reading a photo at its full depth, the right way up."""
 
+import io
 import math
+import os
+import stat
 import sys
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +21,7 @@ from ecojet.model.geometry import MAX_PIXELS
 
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "GIF", "WEBP")
 BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION, ORIENTATION, PLANAR_CONFIGURATION = 258, 262, 274, 284  # TIFF and EXIF tags
+READ_WHOLE_BYTES = range(1024, 2**20)  # a smaller file may be a Git LFS pointer
 TOO_LARGE = f"would unpack to more than the limit of {MAX_PIXELS // 10**6} megapixels"
 
 # Our own limit is lower, and has a clearer message.
@@ -26,16 +31,26 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 def read_photo(path: PathLike) -> Pixels:
     """uint8 or uint16 pixels, HxW or HxWx3 in RGB order."""
     try:
-        if reason := unreadable_reason(Path(path)):
-            raise FrameError(reason)
-        return checked_pixels(_decode(path))
+        return checked_pixels(_decode(_source(path)))
     except FrameError as error:
         raise FrameError(f"{path}: {error}") from error
 
 
-def _decode(path: PathLike) -> Pixels:
+def _source(path: PathLike) -> PathLike | io.BytesIO:
+    """A small file is read in one go: each system call hands the GIL to another thread, at more cost than its own."""
+    with suppress(OSError):
+        status = os.stat(path)
+        if stat.S_ISREG(status.st_mode) and status.st_size in READ_WHOLE_BYTES:
+            with open(path, "rb", buffering=0) as file:
+                return io.BytesIO(file.readall())
+    if reason := unreadable_reason(Path(path)):
+        raise FrameError(reason)
+    return path
+
+
+def _decode(source: PathLike | io.BytesIO) -> Pixels:
     try:
-        with Image.open(path, formats=FORMATS) as image:
+        with Image.open(source, formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise FrameError(f"is {image.width}x{image.height} and {TOO_LARGE}")
             _refuse_ambiguous(image)
@@ -45,7 +60,7 @@ def _decode(path: PathLike) -> Pixels:
             pixels = _upright_pixels(image)
         if not low_byte_tiles:
             return pixels
-        with Image.open(path, formats=FORMATS) as image:
+        with Image.open(source, formats=FORMATS) as image:
             image.tile = low_byte_tiles
             return pixels.astype(np.uint16) << 8 | _upright_pixels(image)
     except FrameError:

@@ -72,7 +72,7 @@ def check_taps(geometry: Geometry, jets: Sequence[Jet], taps: Table) -> None:
     require(not taps["shift"][taps["kind"] != int(TapKind.SUM)].any(), "only a sum is shifted")
     require(not taps["level"][is_point(taps)].any(), "only a pool has a level")
     require(tap_areas(geometry, jets, taps).all(), "a tap lies where its jet has no output")
-    for index in np.unique(taps["jet"][~is_point(taps)]):
+    for index in sorted(set(taps["jet"][~is_point(taps)].tolist())):  # np.unique would import numpy.ma, in 15 ms
         jet = jets[index]
         require(jet.peak <= pooled_jet_limit(geometry), f"the sum of the jet {jet} could overflow 32 bits")
     peaks = unshifted_tap_peaks(geometry, jets, taps) >> taps["shift"]

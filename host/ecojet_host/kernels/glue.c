@@ -3,8 +3,8 @@
 #include "HalideRuntime.h"
 
 struct table {
-    int32_t *rows;
-    int32_t columns, count;
+    void *rows;
+    int32_t columns, count, bits;
 };
 
 struct program {
@@ -33,7 +33,7 @@ void ENTRY_POINT(struct program *program, const struct frame *frames, int32_t co
         struct table table = program->tables[i];
         table_shapes[i][0] = (halide_dimension_t){.extent = table.columns, .stride = 1};
         table_shapes[i][1] = (halide_dimension_t){.extent = table.count, .stride = table.columns};
-        tables[i] = (halide_buffer_t)BUFFER(table.rows, halide_type_int, 32, table_shapes[i]);
+        tables[i] = (halide_buffer_t)BUFFER(table.rows, halide_type_int, table.bits, table_shapes[i]);
         arguments[i] = &tables[i];
     }
     for (int i = 0; i < SETTINGS; i++)

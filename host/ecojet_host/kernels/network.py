@@ -38,8 +38,7 @@ class NetworkStages:
         return residuals
 
     def _weight(self, unit: hl.Expr, pool: hl.Expr) -> hl.Expr:
-        place = unit * self._blocks * abi.WEIGHTS_A_BLOCK + pool
-        return hl.extract_bits(hl.Int(16), self._tables["unit_weights"].buffer[0, place / 2], 16 * (place % 2))
+        return self._tables["unit_weights"].buffer[0, unit * self._blocks * abi.WEIGHTS_A_BLOCK + pool]
 
     def _activations(self) -> hl.Func:
         lane, unit, units = hl.Var("lane"), hl.Var("unit"), self._tables["units"]

@@ -8,7 +8,7 @@ from ecojet.backends import kernel_abi as abi
 class TableInput:
     def __init__(self, name: str) -> None:
         self._columns = abi.TABLES[name].names or ()
-        self.buffer = hl.ImageParam(hl.Int(32), 2, name)
+        self.buffer = hl.ImageParam(hl.Int(8 * abi.TABLES[name][0].itemsize), 2, name)
         self.buffer.dim(0).set_bounds(0, len(self._columns))
         self.buffer.dim(1).set_min(0).set_stride(len(self._columns))
         self.count = self.buffer.dim(1).extent()

@@ -81,10 +81,7 @@ def working_copy(photos: PhotoSet, geometry: Geometry, photo: int, number: int, 
     floor = (1 / geometry.binning**2 - 1) / 2 - halvings / 8
     lit = cv2.convertScaleAbs(moved, None, (1 + gain * drift.gain) / stored**2, max(floor, -0.499))
     if noise > 0 and drift.noise:
-        start = rng.integers(NOISE_SAMPLES - sums.size)
-        sigma = math.ceil(noise * NOISE_STEPS) / NOISE_STEPS * drift.noise / stored
-        up, down = _noise(sigma)[:, start : start + sums.size].reshape(2, *sums.shape)
-        lit = cv2.subtract(cv2.add(lit, up), down)
+        lit = noisy(math.ceil(noise * NOISE_STEPS) / NOISE_STEPS * drift.noise / stored, lit, rng)
     for _ in range(halvings):
         height, width = (side // 2 for side in lit.shape[:2])
         lit = cv2.resize(lit[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
@@ -104,11 +101,26 @@ def _posed(pixels: NDArray[Any], drift: Drift, *chances: float) -> NDArray[Any]:
     # Nothing shows what lies beyond the photo, so the model must not learn one way of making it up.
     border = cv2.BORDER_REFLECT if edge > 0 else cv2.BORDER_REPLICATE
     if abs(turned) >= drift.rotate:
-        padded = cv2.copyMakeBorder(pixels, max(below, 0), max(-below, 0), max(right, 0), max(-right, 0), border)
-        return padded[max(-below, 0) :][:height, max(-right, 0) :][:, :width]
-    matrix = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), 180 * turn, 1)
+        return shifted(pixels, right, below, border)
+    return rotated(pixels, 180 * turn, right, below, border)
+
+
+def shifted(pixels: NDArray[Any], right: int, below: int, border: int) -> NDArray[Any]:
+    padded = cv2.copyMakeBorder(pixels, max(below, 0), max(-below, 0), max(right, 0), max(-right, 0), border)
+    return padded[max(-below, 0) :][: len(pixels), max(-right, 0) :][:, : pixels.shape[1]]
+
+
+def rotated(pixels: NDArray[Any], degrees: float, right: int, below: int, border: int) -> NDArray[Any]:
+    height, width = pixels.shape[:2]
+    matrix = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), degrees, 1)
     matrix[:, 2] += (right, below)
     return cv2.warpAffine(pixels, matrix, (width, height), borderMode=border)
+
+
+def noisy(sigma: float, pixels: NDArray[Any], rng: np.random.Generator) -> NDArray[Any]:
+    start = rng.integers(NOISE_SAMPLES // 2)
+    up, down = (np.resize(each[start : start + pixels.size], pixels.shape) for each in _noise(sigma))
+    return cv2.subtract(cv2.add(pixels, up), down)
 
 
 @lru_cache(maxsize=2 * NOISE_STEPS)
