@@ -28,7 +28,7 @@ demo: $(VENV)/.host
 # A worker for each core, so each keeps to one thread. Then the tests that need the machine to themselves.
 test:
 	$(MAKE) --jobs 2 --output-sync lint test-board $(ARM)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadfile -m "not realtime"
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder -m "not realtime"
 	$(BIN)/pytest -m realtime
 
 EDGE_TESTS = cameras event_grid folders model_file photos plc records station station_file

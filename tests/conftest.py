@@ -17,6 +17,14 @@ collect_ignore = ["board"]  # it runs in an environment of its own; see the Make
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+LONGEST = ("real_photos", "training", "install", "overlay_targets", "cluster", "arm", "deploy", "estimator")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that no worker is left alone with one at the end."""
+    places = {f"test_{name}.py": place for place, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.path.name, len(places)))
+
 
 @pytest.fixture(scope="session")
 def shared_folder(tmp_path_factory):

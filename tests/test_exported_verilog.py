@@ -1,6 +1,7 @@
 """The very text that Vivado is given, through tools that share nothing with the simulator."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from cocotb_tools.runner import get_results, get_runner
@@ -22,6 +23,10 @@ def test_the_axi_ports_with_cocotbext_axi(exported):
     assert get_results(runner.test(test_module="axi_bench", **where)) == (2, 0)
 
 
-def test_there_is_no_multiplier(exported):
-    operators = set(re.findall(r" ([-+*/%]) ", re.sub(r"/\*.*?\*/", "", exported.read_text())))
-    assert operators == {"+", "-"}
+def test_only_the_network_multiplies(exported):
+    def operators(text):
+        return set(re.findall(r" ([-+*/%]) ", re.sub(r"/\*.*?\*/", "", text)))
+
+    assert operators(exported.read_text()) == {"+", "-", "*"}
+    no_network = replace(DESIGN.capacity, jets=2, pooled_jets=2, units=0, rebuilding_units=0)
+    assert operators(verilog(replace(DESIGN, capacity=no_network), IDENTITY)) == {"+", "-"}

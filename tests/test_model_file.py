@@ -66,7 +66,7 @@ def with_header(**changes):
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS pointer"),
         (PACKED[: len(PACKED) // 2], "cut short"),
         (b"\x80\x04pickled", "not an ecojet model"),
-        (with_header(format=3, geometry=None), "newer than this ecojet reads"),
+        (with_header(format=4, geometry=None), "newer than this ecojet reads"),
         (with_header(kind="cnn"), "does not run: 'cnn'"),
         (pack({"model.json": b"[" * 100_000}), "is damaged"),
         (pack({"word/document.xml": b""}), "not an ecojet model"),

@@ -79,7 +79,7 @@ def working_copy(photos: PhotoSet, geometry: Geometry, photo: int, number: int, 
     halvings = further.bit_length() - 1
     # OpenCV rounds, each halving by 1/8 too much, where binning shifts down.
     floor = (1 / geometry.binning**2 - 1) / 2 - halvings / 8
-    lit = cv2.convertScaleAbs(moved, None, (1 + gain * drift.gain) / stored**2, max(floor, -0.499))
+    lit = cv2.addWeighted(moved, (1 + gain * drift.gain) / stored**2, moved, 0, floor, dtype=cv2.CV_8U)
     if noise > 0 and drift.noise:
         lit = noisy(math.ceil(noise * NOISE_STEPS) / NOISE_STEPS * drift.noise / stored, lit, rng)
     for _ in range(halvings):
