@@ -63,9 +63,10 @@ def _model_text(trees: Sequence[str], n_taps: int, outputs: int) -> str:
         f"tree\nversion=v4\nnum_class={outputs}\nnum_tree_per_iteration={outputs}\nlabel_index=0",
         f"max_feature_idx={n_taps - 1}\nobjective={objective}",
         "feature_names=" + " ".join(f"t{tap}" for tap in range(n_taps)),
-        "feature_infos=" + " ".join(["none"] * n_taps),
+        "feature_infos=" + " ".join(["[-32768:32767]"] * n_taps),
+        "tree_sizes=" + " ".join(str(len(tree)) for tree in trees),
     ]
-    return "\n".join([*header, "", *trees, "end of trees\n\npandas_categorical:null\n"])
+    return "\n".join([*header, "", "".join(trees) + "end of trees\n\npandas_categorical:null\n"])
 
 
 def _tree_text(forest: Forest, tree: int) -> tuple[str, list[int]]:

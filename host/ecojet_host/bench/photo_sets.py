@@ -24,6 +24,12 @@ from ecojet_host.training.settings import Settings
 from ecojet_host.training.trainer import train
 
 FEW_A_CLASS = 20
+# A child's peak memory starts at its parent's, so a small parent stands in between.
+_PEAK_KB = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def train_timed(folder: Path, model: Path, *options: str) -> dict[str, float]:
@@ -31,12 +37,11 @@ def train_timed(folder: Path, model: Path, *options: str) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as cache:
         command = [sys.executable, "-m", "ecojet", "train", str(folder), "-o", str(model), *options]
         started = time.monotonic()
-        process = subprocess.Popen(command, stdout=sys.stderr, env={**os.environ, "ECOJET_CACHE": cache})
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
+        environment = {**os.environ, "ECOJET_CACHE": cache}
+        process = subprocess.run([sys.executable, "-c", _PEAK_KB, *command], stdout=subprocess.PIPE, env=environment)
     if process.returncode:
         raise ecojet.EcojetError(f"training on {folder} failed")
-    return {"train_s": round(time.monotonic() - started), "train_mb": round(usage.ru_maxrss / 1024)}
+    return {"train_s": round(time.monotonic() - started), "train_mb": round(int(process.stdout) / 1024)}
 
 
 def judged(model: JetModel, test: Photos, changes: Mapping[str, Change]) -> dict[str, dict[str, Any]]:
