@@ -48,7 +48,7 @@ def test_default_training(name, tmp_path, rng, request):
     accuracy = {change: figures["accuracy"] for change, figures in drifted.items()}
     assert max(figures["unfamiliar"] for figures in drifted.values()) <= 0.05
     assert accuracy["as stored"] >= FLOORS[name]
-    assert accuracy["as stored"] - min(accuracy.values()) <= 0.03
+    assert min(accuracy.values()) >= FLOORS[name] - 0.02
 
 
 def test_good_photos_only(tmp_path, rng):

@@ -19,13 +19,13 @@ def speed_svg(results: Results) -> bytes:
         | {cnn: each["all"] for cnn, each in results["cnns"][name].items()}
         for name in speed
     }
-    for rival in next(iter(accuracies.values())):
-        points = [(speed[name][rival], 100 * accuracies[name][rival]) for name in speed]
-        axes.plot(*zip(*points, strict=True), "o", label=rival)
-        for name, point in zip(speed, points, strict=True):
-            axes.annotate(name, point, (5, -3), textcoords="offset points", fontsize=7)
+    for name, of_set in accuracies.items():
+        points = sorted((speed[name][rival], 100 * accuracy) for rival, accuracy in of_set.items())
+        axes.plot(*zip(*points, strict=True), "o:", label=name)
+    middles = {rival: float(np.median([each[rival] for each in speed.values()])) for rival in of_set}
+    axes.secondary_xaxis("top").set_xticks(list(middles.values()), list(middles))
     axes.set(xscale="log", xlabel="frame to verdict on one core, µs", ylabel="test accuracy, %", xmargin=0.12)
-    axes.legend(loc="center", bbox_to_anchor=(0.33, 0.25))
+    figure.legend(loc="outside right center")
     return _with_plain_text(figure)
 
 
