@@ -22,8 +22,9 @@ def speed_svg(results: Results) -> bytes:
     for name, of_set in accuracies.items():
         points = sorted((speed[name][rival], 100 * accuracy) for rival, accuracy in of_set.items())
         axes.plot(*zip(*points, strict=True), "o:", label=name)
-    middles = {rival: float(np.median([each[rival] for each in speed.values()])) for rival in of_set}
-    axes.secondary_xaxis("top").set_xticks(list(middles.values()), list(middles))
+    for rival in next(iter(accuracies.values())):
+        middle = float(np.median([each[rival] for each in speed.values()]))
+        axes.text(middle, 1.03, rival, ha="center", transform=axes.get_xaxis_transform())
     axes.set(xscale="log", xlabel="frame to verdict on one core, µs", ylabel="test accuracy, %", xmargin=0.12)
     figure.legend(loc="outside right center")
     return _with_plain_text(figure)
