@@ -49,7 +49,7 @@ def wait_for_retry():
 
 def test_load_flashes_tests_and_installs(bare_board, built, capsys):
     assert main(["overlay", "load", str(built)]) == 0
-    assert "8 frames gave the reference's scores" in capsys.readouterr().out
+    assert "12 frames gave the reference's scores" in capsys.readouterr().out
     assert installed_bitstream().path.read_bytes() == built.read_bytes()
     assert pynq.Clocks.fclk0_mhz == 100  # the .hwh's own divisors would give 62.5
 
