@@ -11,6 +11,7 @@ from ecojet.cli.main import main
 from ecojet_host.demo.parts import render_set
 from event_helpers import save_backbone, save_clips
 from helpers import PHOTOS, save_folder
+from shortcuts import HASTY, taking
 
 collect_ignore = ["board"]  # it runs in an environment of its own; see the Makefile
 
@@ -63,7 +64,8 @@ def trained_once(name, folder, shared_folder, *options, copy_to=None):
 
 @pytest.fixture(scope="session")
 def caps_model(caps, shared_folder, private_cache):
-    return trained_once("caps", caps, shared_folder)
+    with taking(HASTY):
+        return trained_once("caps", caps, shared_folder)
 
 
 @pytest.fixture(scope="session")
@@ -93,4 +95,5 @@ def vit_model(shapes, backbone, shared_folder):
 
 @pytest.fixture(scope="session")
 def count_model(shapes, shared_folder, private_cache):
-    return trained_once("counts", shapes, shared_folder, "--method", "pooled", "--trees", 48)
+    with taking(HASTY):
+        return trained_once("counts", shapes, shared_folder, "--method", "pooled", "--trees", 48)

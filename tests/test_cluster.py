@@ -9,6 +9,7 @@ from ecojet import EcojetError
 from ecojet_host.demo.parts import render_set
 from ecojet_host.training import spread
 from helpers import ecojet, save_folder
+from shortcuts import HASTY, script_taking
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
 
@@ -26,7 +27,9 @@ def test_a_cluster_gives_the_file_that_one_process_does(cluster, options, tmp_pa
 
     folder, before = save_folder(tmp_path / "photos", *render_set(3, 0, 32, 24)), tasks_run()
     for name, more in (("here", ()), ("there", ("--cluster", cluster.scheduler.address))):
-        assert ecojet("train", folder, "-o", tmp_path / name, *options, *more).returncode == 0
+        assert (
+            ecojet("train", folder, "-o", tmp_path / name, *options, *more, before=script_taking(HASTY)).returncode == 0
+        )
     assert (tmp_path / "here").read_bytes() == (tmp_path / "there").read_bytes()
     assert all(count > before[worker] for worker, count in tasks_run().items())
 

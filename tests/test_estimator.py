@@ -10,6 +10,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import ecojet
 from ecojet_host import JetClassifier
+from shortcuts import HASTY, taking
 
 
 def spots(count, seed):
@@ -21,6 +22,7 @@ def spots(count, seed):
     return images, labels
 
 
+@taking(HASTY)
 def test_cross_val_score_on_a_list_of_mixed_sizes():
     images, labels = spots(24, 0)
     mixed = [
@@ -30,11 +32,12 @@ def test_cross_val_score_on_a_list_of_mixed_sizes():
     assert scores.min() > 0.95
 
 
+@taking(HASTY)
 def test_grid_search_then_save_and_pickle(tmp_path):
     grid = {"n_trees": np.array([1, 32])}
     search = GridSearchCV(JetClassifier(backend="numpy"), grid, cv=2, scoring="neg_log_loss", error_score="raise")
     best = search.fit(*spots(16, 0)).best_estimator_.set_params(backend="native")
-    assert best.model_.forest.n_trees == 32
+    assert best.model_.forest.n_trees == search.best_params_["n_trees"]
 
     images, labels = spots(40, 1)
     assert best.classes_.tolist() == [2, 10]

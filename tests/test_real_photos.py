@@ -10,6 +10,7 @@ from ecojet_host.bench.photo_sets import judged
 from ecojet_host.bench.sets import photo_set
 from ecojet_host.drifts import UNCHANGED, USUAL
 from helpers import PHOTOS, ecojet, needs_photos, rubbish_frames
+from shortcuts import ONE_TRIAL, script_taking
 
 FLOORS = {"dates": 0.97, "steel": 0.985, "coffee": 0.89, "bottle": 0.91}  # below what other seeds give
 
@@ -28,7 +29,8 @@ def photos_that_every_back_end_agrees_on(model_path, name):
 def trained(name, tmp_path, rng, *options, subfolder=""):
     """Its figures on the test photos, after the checks that hold for every model."""
     if not (tmp_path / "model").exists():
-        assert ecojet("train", PHOTOS / name / subfolder, "-o", tmp_path / "model", *options).returncode == 0
+        command = ("train", PHOTOS / name / subfolder, "-o", tmp_path / "model", *options)
+        assert ecojet(*command, before=script_taking(ONE_TRIAL)).returncode == 0
     model = load(tmp_path / "model", "native")
     figures = judged(model.definition, photo_set(PHOTOS / name).test, UNCHANGED | USUAL)
     assert STOCK.exceeded_by(model.definition) == []

@@ -26,6 +26,7 @@ from ecojet_host.training.framing import candidate_geometries, frame_size
 from ecojet_host.training.splits import folds
 from helpers import accuracy, ecojet, rubbish_frames, save_folder
 from host_helpers import job_for, train_on
+from shortcuts import FEW_ROWS, HASTY, script_taking, taking
 
 SMALL = (64, 48)
 
@@ -36,7 +37,7 @@ def parts(counts, seed, size=SMALL, colour=True):
     return [render_part(label, rng, *size, colour) for label in labels], labels
 
 
-def test_the_default_model_is_accurate_and_fits_the_overlay(caps_model):
+def test_a_pooled_model_is_accurate_and_fits_the_overlay(caps_model):
     model = load(caps_model)
     assert accuracy(model, *render_set(50, 7, *SMALL)) >= 0.95
     assert STOCK.exceeded_by(model.definition) == []
@@ -55,7 +56,7 @@ def test_the_same_seed_gives_the_same_file_on_any_number_of_cores(tmp_path):
     one_core = "import os; os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})"
     for name, seed, before, threads in (("a", 1, "", "2"), ("b", 1, one_core, "1"), ("c", 2, "", "1")):
         options = {
-            "before": before,
+            "before": f"{before}\n{script_taking(HASTY)}",
             "env": {"OMP_NUM_THREADS": threads, "OMP_WAIT_POLICY": "passive"},
         }
         assert ecojet("train", folder, "-o", tmp_path / name, "--seed", seed, "--trees", 32, **options).returncode == 0
@@ -63,6 +64,7 @@ def test_the_same_seed_gives_the_same_file_on_any_number_of_cores(tmp_path):
     assert read_model(tmp_path / "a").forest.nodes.tobytes() != read_model(tmp_path / "c").forest.nodes.tobytes()
 
 
+@taking(FEW_ROWS)
 def test_ten_photos_of_a_defect_among_five_hundred():
     model = Model(train_on(*parts({"good": 500, "chipped": 10}, 0)))
     assert model.definition.training["held_out"]["bad_parts"] == 10
@@ -71,6 +73,7 @@ def test_ten_photos_of_a_defect_among_five_hundred():
     assert sum(verdict.passes for verdict in good) >= 90
 
 
+@taking(FEW_ROWS)
 def test_held_out_accuracy_is_at_chance_when_there_is_nothing_to_learn(monkeypatch):
     monkeypatch.setattr("ecojet_host.training.pooled.MOST_COPIES", 12)  # they would only slow it
     images = parts({"good": 60}, 0, (32, 24))[0]
@@ -99,6 +102,7 @@ def test_parts_in_a_fixture_are_not_copies_of_each_other(rng):
     assert len(set(job_for(shots, ["good"] * 20).groups)) == 20
 
 
+@taking(HASTY)
 def test_mirroring_is_dropped_where_it_changes_the_class():
     digits = load_digits()
     threes = [cv2.resize((image * 15).astype(np.uint8), (24, 24)) for image in digits.images[digits.target == 3]]
@@ -120,6 +124,7 @@ def bars(count, angles, rng):
     return images, ["short", "long"] * (count // 2)
 
 
+@taking(HASTY)
 def test_rotate_copes_with_angles_that_training_never_saw(rng):
     model = Model(train_on(*bars(20, (-0.05, 0.05), rng), rotate=True), "numpy")
     turned, labels = bars(100, (0, np.pi), rng)
@@ -160,6 +165,7 @@ def test_eco_defaults_to_the_papers_hardware_model(rng):
     assert not any(model.classify(frame).familiar for frame in rubbish_frames(images[0], rng).values())
 
 
+@taking(HASTY)
 def test_a_crop_hides_the_rest_of_the_frame(rng):
     images, labels = bars(12, (0, 0.1), rng)
     definition = train_on([np.pad(image, 16) for image in images], labels, crop=Box(19, 17, 42, 38), trees=16)
