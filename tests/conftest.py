@@ -11,7 +11,7 @@ from ecojet.cli.main import main
 from ecojet_host.demo.parts import render_set
 from event_helpers import save_backbone, save_clips
 from helpers import PHOTOS, save_folder
-from shortcuts import HASTY, taking
+from shortcuts import FEW_ROWS, HASTY, taking
 
 collect_ignore = ["board"]  # it runs in an environment of its own; see the Makefile
 
@@ -95,5 +95,5 @@ def vit_model(shapes, backbone, shared_folder):
 
 @pytest.fixture(scope="session")
 def count_model(shapes, shared_folder, private_cache):
-    with taking(HASTY):
+    with taking(FEW_ROWS):
         return trained_once("counts", shapes, shared_folder, "--method", "pooled", "--trees", 48)
